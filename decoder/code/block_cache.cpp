@@ -1,0 +1,175 @@
+// Blocks are found through a table for each image that mirrors its code: a page of list heads for every 16 KiB that
+// ran, and a list for every 16 bytes. Code that runs together lies together, so unlike a hash table's, these lookups
+// mostly hit the cache. Lists only grow, by compare-and-swap, so nothing is locked.
+#include "decoder/code/block_cache.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <mutex>
+#include <stdexcept>
+#include <tuple>
+
+#include "decoder/code/arena.h"
+
+namespace ptdecode {
+namespace {
+
+constexpr size_t kBlockBytes = size_t{1} << 29;  // 16 Mi blocks
+constexpr size_t kIndexBytes = size_t{1} << 28;
+constexpr ImageId kMaxImages = 1 << 24;
+constexpr u32 kListSpan = 16;
+constexpr u32 kPageSpan = 16 << 10;
+
+using Link = std::atomic<u32>;
+
+/// What only lookups need of a block.
+struct Relatives {
+  BlockId next_in_list;
+  Link prefixes;  ///< the first of `count - 1` blocks in a row, if they have been made
+};
+
+/// Sets a link that is 0, unless another thread is faster. Returns the value that stands.
+u32 publish(Link& link, u32 value) {
+  u32 known = 0;
+  return link.compare_exchange_strong(known, value, std::memory_order_acq_rel) ? value : known;
+}
+
+/// Images by id. Reading takes no lock: pages are added, never moved.
+class ImageTable {
+ public:
+  struct Entry {
+    Image image;
+    u32 pages = 0;  ///< in the index: a link to each page of list heads
+  };
+
+  ImageId intern(const Image& image, Arena& index) {
+    const std::lock_guard lock(mutex_);
+    const Key key{image.code, image.begin, image.end, image.isa};
+    if (const auto found = ids_.find(key); found != ids_.end()) return found->second;
+    const ImageId id = ids_.size() + 1;
+    if (id >= kMaxImages) throw std::runtime_error("the trace runs more different mappings than the limit allows");
+    auto& page = pages_[id / kPageSize];
+    if (!page) page = std::make_unique<Entry[]>(kPageSize);
+    page[id % kPageSize] = {image, index.allocate(((image.end - image.begin) / kPageSpan + 1) * sizeof(Link))};
+    ids_.emplace(key, id);
+    return id;
+  }
+
+  const Entry& operator[](ImageId id) const { return pages_[id / kPageSize][id % kPageSize]; }
+
+ private:
+  using Key = std::tuple<const Code*, u64, u64, Isa>;
+  static constexpr size_t kPageSize = 2048;
+
+  std::mutex mutex_;
+  std::map<Key, ImageId> ids_;
+  std::array<std::unique_ptr<Entry[]>, kMaxImages / kPageSize> pages_;
+};
+
+}  // namespace
+
+struct BlockCache::Impl {
+  Arena blocks{kBlockBytes};
+  Arena relatives{blocks.size() / sizeof(Block) * sizeof(Relatives)};
+  Arena index{kIndexBytes};
+  ImageTable images;
+
+  Impl() {
+    if (relatives.size() / sizeof(Relatives) < blocks.size() / sizeof(Block)) throw std::bad_alloc();
+  }
+
+  Block& block_of(BlockId id) const { return blocks.at<Block>(offset_of(id)); }
+  Relatives& relatives_of(BlockId id) const { return relatives.at<Relatives>(id / sizeof(Block) * sizeof(Relatives)); }
+
+  Link& list_at(const ImageTable::Entry& entry, u32 offset) {
+    Link& link = index.at<Link>(entry.pages + offset / kPageSpan * sizeof(Link));
+    u32 page = link.load(std::memory_order_acquire);
+    if (page == 0) {
+      const u64 span = std::min<u64>(kPageSpan, entry.image.end - entry.image.begin);
+      page = publish(link, index.allocate((span + kListSpan - 1) / kListSpan * sizeof(Link)));
+    }
+    return index.at<Link>(page + offset % kPageSpan / kListSpan * sizeof(Link));
+  }
+
+  BlockId find(BlockId list, u32 offset) const {
+    while (list != 0 && block_of(list).offset != offset) list = relatives_of(list).next_in_list;
+    return list;
+  }
+
+  BlockId write(u32 place, ImageId image, u32 offset, u64 starts, unsigned size, const Instruction& last) const {
+    const u8 traits = last.traits | static_cast<u8>(images[image].image.isa) << 4;
+    new (blocks.base() + place) Block{{0, 0},
+                                      static_cast<u8>(std::popcount(starts)),
+                                      static_cast<u8>(size),
+                                      last.kind,
+                                      traits,
+                                      image,
+                                      offset,
+                                      last.displacement,
+                                      starts};
+    return place | tag_of(last.kind);
+  }
+
+  BlockId decode(ImageId id, u32 offset) {
+    const Image& image = images[id].image;
+    const u64 first = image.begin + offset;
+    const Bytes code = image.code->bytes(first);
+    const u64 span = std::min<u64>({Block::kMaxSpan, image.end - first, code.size()});
+    u64 starts = 0;
+    unsigned size = 0;
+    Instruction last;
+    while (size < span && last.kind == BranchKind::None) {
+      last = decode_instruction(code.subspan(size), image.isa, first + size);
+      if (last.length == 0) break;
+      starts |= u64{1} << size;
+      size += last.length;
+    }
+    if (size == 0) return 0;
+    return write(blocks.allocate(sizeof(Block)), id, offset, starts, size, last.length == 0 ? Instruction{} : last);
+  }
+
+  BlockId make_prefixes(const Block& whole) {
+    const u32 first = blocks.allocate((whole.count - 1) * sizeof(Block));
+    u32 place = first;
+    for (u64 later = whole.starts & ~u64{1}; later != 0; later &= later - 1, place += sizeof(Block)) {
+      write(place, whole.image, whole.offset, whole.starts ^ later, std::countr_zero(later), {});
+    }
+    return first | tag_of(BranchKind::None);
+  }
+};
+
+BlockCache::BlockCache() : impl_(std::make_unique<Impl>()) {}
+BlockCache::~BlockCache() = default;
+
+Blocks BlockCache::blocks() const { return Blocks(impl_->blocks.base()); }
+ImageId BlockCache::intern(const Image& image) { return impl_->images.intern(image, impl_->index); }
+const Image& BlockCache::image(ImageId id) const { return impl_->images[id].image; }
+
+BlockId BlockCache::at(ImageId image, u32 offset) {
+  const ImageTable::Entry& entry = impl_->images[image];
+  if (offset >= entry.image.end - entry.image.begin) return 0;
+  Link& list = impl_->list_at(entry, offset);
+  BlockId first = list.load(std::memory_order_acquire);
+  for (BlockId made = 0;;) {
+    if (const BlockId found = impl_->find(first, offset)) return found;
+    if (made == 0) made = impl_->decode(image, offset);
+    if (made == 0) return 0;
+    impl_->relatives_of(made).next_in_list = first;
+    if (list.compare_exchange_strong(first, made, std::memory_order_acq_rel)) return made;
+  }
+}
+
+BlockId BlockCache::prefix(BlockId block, unsigned size) {
+  const Block& whole = impl_->block_of(block);
+  Link& link = impl_->relatives_of(block).prefixes;
+  BlockId first = link.load(std::memory_order_acquire);
+  if (first == 0) first = publish(link, impl_->make_prefixes(whole));
+  return first + (std::popcount(whole.starts & ((u64{1} << size) - 1)) - 1) * sizeof(Block);
+}
+
+void BlockCache::link(BlockId from, bool taken, BlockId to) {
+  impl_->block_of(from).next[taken].store(to, std::memory_order_release);
+}
+
+}  // namespace ptdecode

@@ -1,0 +1,76 @@
+// What a decoder asks of the world outside the trace: who ran, and what code was where.
+#pragma once
+
+#include "decoder/bytes.h"
+
+namespace ptdecode {
+
+/// The bytes of a binary. They never change: patched or regenerated code is another Code. Thread-safe.
+class Code {
+ public:
+  virtual ~Code() = default;
+
+  /// The bytes from `offset` on, as far as they are contiguous; empty if they cannot be had. They stay valid as
+  /// long as this object.
+  virtual Bytes bytes(u64 offset) const = 0;
+};
+
+/// Addresses [start, end) hold `code` from `offset` on.
+struct Mapping {
+  u64 start = 0;
+  u64 end = 0;
+  u64 offset = 0;
+  const Code* code = nullptr;
+
+  u64 offset_of(u64 address) const { return address - start + offset; }
+};
+
+/// Names one unchanging version of an address space, kernel included.
+using SpaceId = u64;
+
+/// A thread at one moment.
+struct Task {
+  i32 pid = -1;
+  i32 tid = -1;
+  const char* comm = nullptr;  ///< interned, so equal names are equal pointers; null if the thread has no name
+  SpaceId space = 0;
+  u32 life = 0;  ///< changes when the tid is reused and at exec: a call stack lasts as long as this
+
+  bool operator==(const Task&) const = default;
+};
+
+/// From `tick` on, a cpu runs this thread.
+struct Switch {
+  u64 tick = 0;
+  i32 pid = -1;
+  i32 tid = -1;
+  bool early = false;  ///< recorded by the outgoing thread, some instructions before the kernel really switches
+};
+
+/// The context of one queue. Immutable and thread-safe. A tick is the trace's unit of time or, for a trace without
+/// time, any number that orders the sideband.
+class Context {
+ public:
+  struct Scope {
+    Task task;
+    u64 until = kNever;  ///< the first tick at which the thread's name or address space is another
+  };
+
+  virtual ~Context() = default;
+
+  /// `pid` may be -1.
+  virtual Scope scope(i32 pid, i32 tid, u64 tick) const = 0;
+
+  /// The mapping lives as long as the context. Null if nothing is mapped there.
+  virtual const Mapping* find(SpaceId space, u64 address) const = 0;
+
+  /// The threads of this queue in order of time. Before the first, the thread is unknown.
+  virtual std::span<const Switch> switches() const = 0;
+
+  /// The address of the kernel's `__switch_to`, if early switches are to wait for the branch to it; otherwise 0.
+  virtual u64 switch_address() const { return 0; }
+
+  virtual u64 kernel_start() const { return u64{1} << 63; }
+};
+
+}  // namespace ptdecode

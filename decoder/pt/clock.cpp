@@ -1,0 +1,133 @@
+#include "decoder/pt/clock.h"
+
+#include <algorithm>
+
+#include "decoder/pt/lookahead.h"
+
+namespace ptdecode::pt {
+namespace {
+
+// A measured cycle this much longer than the bus ratio says means that the clocks stopped meanwhile.
+constexpr double kMaxCycleStretch = 1.25;
+
+// How far a cpu's TSC may run ahead of the one on which the recorder read its reference.
+constexpr u64 kReferenceSkew = 1 << 20;
+
+u64 crystal_to_tsc(const Config& config, u64 ticks) {
+  u64 product = 0;
+  if (!__builtin_mul_overflow(ticks, config.ctc_numerator, &product)) return product / config.ctc_denominator;
+  return static_cast<__uint128_t>(ticks) * config.ctc_numerator / config.ctc_denominator;
+}
+
+/// Damaged input can make any value; converting one out of range would be undefined.
+u64 to_count(double value) { return value >= 0 && value < 0x1p64 ? static_cast<u64>(value) : 0; }
+
+}  // namespace
+
+u64 widen_tsc(u64 low_bytes, u64 near) {
+  if (near == 0) return low_bytes;
+  return near + (static_cast<i64>((low_bytes - near) << 8) >> 8);
+}
+
+void CrystalClock::anchor(const Config& config, u64 tsc, const Packet& tma) {
+  if (config.ctc_numerator == 0 || config.ctc_denominator == 0) return;
+  const u64 since_boundary = tma.payload & ((u64{1} << config.mtc_shift) - 1);
+  origin_ = tsc - tma.extra - crystal_to_tsc(config, since_boundary);
+  elapsed_ = 0;
+  last_ = tma.payload >> config.mtc_shift;
+  anchored_ = true;
+  partial_ = config.mtc_shift > 8;
+}
+
+u64 CrystalClock::advance(const Config& config, u8 mtc) {
+  const u32 modulus = partial_ ? 1U << (16 - config.mtc_shift) : 256;
+  const u64 periods = ((mtc - last_ - 1U) & (modulus - 1)) + 1;
+  elapsed_ += periods << config.mtc_shift;
+  last_ = mtc;
+  partial_ = false;
+  return origin_ + crystal_to_tsc(config, elapsed_);
+}
+
+void TraceClock::on_tsc(u64 low_bytes, u64 reference) {
+  crystal_.release();
+  const u64 tsc = widen_tsc(low_bytes, now_ != 0 ? now_ : reference);
+  if (now_ != 0 && now_ <= reference && tsc > reference + kReferenceSkew) {
+    tsc_ = now_;  // a jump into the future would give all later trace to the wrong thread
+    return;
+  }
+  tsc_ = tsc;
+  now_ = std::max(now_, tsc);  // a TSC can slip behind the MTC before it
+}
+
+bool TraceClock::on_mtc(const Config& config, u8 mtc) {
+  if (!crystal_.anchored()) return false;
+  now_ = std::max(now_, crystal_.advance(config, mtc));
+  return true;
+}
+
+void TraceClock::on_cbr(const Config& config, u8 ratio) {
+  if (ratio != cbr_ && config.cyc) {
+    cycle_origin_ = now_;
+    cycles_ = 0;
+  }
+  cbr_ = ratio;
+}
+
+bool TraceClock::on_cyc(const Config& config, u64 cycles) {
+  cycles_ += cycles;
+  if (cycle_origin_ == 0 || (ticks_per_cycle_ < 0 && cbr_ == 0)) return false;
+  const double length = ticks_per_cycle_ >= 0 ? ticks_per_cycle_ : static_cast<double>(config.nonturbo_ratio) / cbr_;
+  now_ = std::max(now_, to_count(static_cast<double>(cycle_origin_) + static_cast<double>(cycles_) * length));
+  return true;
+}
+
+void TraceClock::calibrate(const Config& config, Bytes ahead) {
+  cycle_origin_ = now_;
+  cycles_ = 0;
+  ticks_per_cycle_ = -1;
+
+  CrystalClock crystal = crystal_;
+  u64 cycles = 0;
+  u8 ratio = 0;
+  bool after_cyc = false;
+  for (Lookahead packets(ahead); crystal.anchored() && packets.next(); after_cyc = packets->type == PacketType::Cyc) {
+    switch (packets->type) {
+      case PacketType::Cyc: cycles += packets->payload; break;
+      case PacketType::Cbr:
+        if (ratio != 0 && ratio != static_cast<u8>(packets->payload)) return;
+        ratio = packets->payload;
+        break;
+      case PacketType::Mtc: {
+        const u64 then = crystal.advance(config, packets->payload);
+        if (then < now_ || (after_cyc && cycles == 0)) return;
+        if (!after_cyc) break;
+        const double measured = static_cast<double>(then - now_) / static_cast<double>(cycles);
+        if (ratio == 0) ratio = cbr_;
+        if (ratio == 0 || measured / (static_cast<double>(config.nonturbo_ratio) / ratio) <= kMaxCycleStretch) {
+          ticks_per_cycle_ = measured;
+        }
+        return;
+      }
+      case PacketType::Tsc:
+      case PacketType::Tma:
+      case PacketType::TipPgd:
+      case PacketType::TraceStop:
+      case PacketType::Ovf:
+      case PacketType::Mwait:
+      case PacketType::Pwre:
+      case PacketType::Exstop:
+      case PacketType::Pwrx: return;
+      default: break;
+    }
+  }
+}
+
+void CycleCounter::estimate(const Config& config, const TraceClock& clock, bool tracing) {
+  fresh_ = true;
+  if (!tracing || clock.now() <= origin_ || config.nonturbo_ratio == 0) return;
+  const double per_tick = clock.cbr() / static_cast<double>(config.nonturbo_ratio);
+  total_ =
+      std::max(total_, to_count(static_cast<double>(clock.now() - origin_) * per_tick + static_cast<double>(base_)));
+}
+
+}  // namespace ptdecode::pt

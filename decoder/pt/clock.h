@@ -1,0 +1,102 @@
+// Time and cycles from TSC, TMA, MTC, CYC and CBR packets.
+#pragma once
+
+#include "decoder/pt/config.h"
+#include "decoder/pt/packet.h"
+
+namespace ptdecode::pt {
+
+/// The crystal clock that MTC packets sample, anchored to the TSC by a TMA.
+class CrystalClock {
+ public:
+  bool anchored() const { return anchored_; }
+  void anchor(const Config& config, u64 tsc, const Packet& tma);
+  void release() { *this = {}; }
+
+  /// The TSC value of an MTC packet. The clock must be anchored.
+  u64 advance(const Config& config, u8 mtc);
+
+  bool operator==(const CrystalClock&) const = default;
+
+ private:
+  u64 origin_ = 0;   ///< the TSC at the last MTC boundary before the TMA
+  u64 elapsed_ = 0;  ///< crystal ticks since
+  u8 last_ = 0;
+  bool anchored_ = false;
+  bool partial_ = false;  ///< `last_` lacks its top bits: a TMA has only 16 bits of the crystal clock
+};
+
+/// The best known TSC value. It never falls, except after `restart`.
+class TraceClock {
+ public:
+  u64 now() const { return now_; }  ///< 0 until the first TSC
+  u64 last_tsc() const { return tsc_; }
+  u8 cbr() const { return cbr_; }
+
+  /// The next TSC packet is taken as it is.
+  void restart() {
+    now_ = 0;
+    crystal_.release();
+  }
+  void release_crystal() { crystal_.release(); }
+
+  /// `reference` is a TSC value from after the packet, or 0. It gives the top byte, and exposes damaged packets.
+  void on_tsc(u64 low_bytes, u64 reference);
+  void on_tma(const Config& config, const Packet& tma) { crystal_.anchor(config, tsc_, tma); }
+  void on_cbr(const Config& config, u8 ratio);
+
+  /// These return whether the packet told the time.
+  bool on_mtc(const Config& config, u8 mtc);
+  bool on_cyc(const Config& config, u64 cycles);
+
+  /// Counts cycles from now on, for a TSC or MTC that came right after a CYC. The packets `ahead`, if they reach
+  /// the next such MTC at an even pace, measure the length of a cycle; otherwise the bus ratio gives it.
+  void calibrate(const Config& config, Bytes ahead);
+
+  bool operator==(const TraceClock&) const = default;
+
+ private:
+  u64 now_ = 0;
+  u64 tsc_ = 0;
+  CrystalClock crystal_;
+  u64 cycle_origin_ = 0;
+  u64 cycles_ = 0;               ///< since `cycle_origin_`
+  double ticks_per_cycle_ = -1;  ///< negative unless measured
+  u8 cbr_ = 0;
+};
+
+/// Core cycles spent while tracing: from CYC packets or, without them, from elapsed time and the bus ratio.
+class CycleCounter {
+ public:
+  u64 total() const { return total_; }
+
+  /// Whether the total belongs exactly to the next branch or event.
+  bool fresh() const { return fresh_; }
+  void expire() { fresh_ = false; }
+
+  void add(u64 cycles, bool tracing) {
+    total_ += tracing ? cycles : 0;
+    fresh_ = true;
+  }
+
+  /// Without CYC: the time up to `tick` does not count.
+  void resume(u64 tick) {
+    origin_ = tick;
+    base_ = total_;
+  }
+
+  void estimate(const Config& config, const TraceClock& clock, bool tracing);
+
+  bool operator==(const CycleCounter&) const = default;
+
+ private:
+  u64 total_ = 0;
+  u64 origin_ = 0;
+  u64 base_ = 0;
+  bool fresh_ = false;
+};
+
+/// The 64-bit TSC value with these low 56 bits that is nearest to `near`.
+u64 widen_tsc(u64 low_bytes, u64 near);
+
+}  // namespace ptdecode::pt

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <algorithm>
+
+#include "decoder/flow/context.h"
+
+namespace ptdecode::pt {
+
+/// Follows the sideband as the trace's time passes: which task runs now. Nothing is ever undone, though time can
+/// step back.
+class Schedule {
+ public:
+  const Task& task() const { return task_; }
+
+  /// Applies the sideband up to `tick`. While `in_flow`, an early switch waits for `pass_switch`.
+  void advance(const Context& context, u64 tick, bool in_flow) {
+    if (tick >= until_ || (holding_ && !in_flow)) look_up(context, tick, in_flow);
+  }
+
+  /// The kernel has branched to its context switch, at `tick`. Returns the time after it, which is that of the
+  /// switch's record if the trace's clock had not reached it.
+  u64 pass_switch(const Context& context, u64 tick) {
+    const std::span<const Switch> switches = context.switches();
+    if (!holding_ && applied_ < switches.size() && switches[applied_].early) tick = switches[applied_].tick;
+    look_up(context, tick, false);
+    return tick;
+  }
+
+  /// For a buffer that names its own thread.
+  void assign(const Task& task) {
+    task_ = task;
+    until_ = kNever;
+  }
+
+  /// Leaves out `horizon_`: between the last change and `until_`, any value leads to the same.
+  bool operator==(const Schedule& other) const {
+    return task_ == other.task_ && until_ == other.until_ && applied_ == other.applied_ && holding_ == other.holding_;
+  }
+
+ private:
+  void look_up(const Context& context, u64 tick, bool in_flow) {
+    horizon_ = std::max(horizon_, tick);
+    const std::span<const Switch> switches = context.switches();
+    const size_t due = std::ranges::upper_bound(switches, horizon_, {}, &Switch::tick) - switches.begin();
+    holding_ = in_flow && context.switch_address() != 0 && due > applied_ && switches[due - 1].early;
+    applied_ = due - static_cast<size_t>(holding_);
+    const Switch running = applied_ != 0 ? switches[applied_ - 1] : Switch{};
+    const Context::Scope scope = context.scope(running.pid, running.tid, horizon_);
+    task_ = scope.task;
+    until_ = std::min(scope.until, due < switches.size() ? switches[due].tick : kNever);
+  }
+
+  Task task_;
+  u64 horizon_ = 0;
+  u64 until_ = 0;
+  size_t applied_ = 0;  ///< switches
+  bool holding_ = false;
+};
+
+}  // namespace ptdecode::pt

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <array>
+
+#include "decoder/flow/flow_builder.h"
+#include "decoder/pt/packet.h"
+
+namespace ptdecode::pt {
+
+/// The calls that compressed returns go back to. An entry is the calling block, whose link makes a return as cheap
+/// as a jump; when the layout changes, entries are turned into addresses.
+class ReturnStack {
+ public:
+  /// Far more than the 64 that hardware compresses.
+  static constexpr unsigned kCapacity = 512;
+
+  bool empty() const { return depth_ == 0; }
+  void clear() { depth_ = 0; }
+  void push(BlockId call, u64 address);
+  void pop() { depth_ -= static_cast<unsigned>(depth_ != 0); }
+
+  /// 0 if only the address is known.
+  BlockId top_call() const { return calls_[depth_]; }
+  u64 top_address() const { return addresses_[depth_]; }
+
+  void detach(Blocks blocks, const Layout& layout);
+  std::vector<u64> addresses() const { return {addresses_.begin() + 1, addresses_.begin() + 1 + depth_}; }
+
+ private:
+  friend class Walker;
+
+  // Entry 0 stays empty, so the hot loop finds no link on an empty stack and needs no test of its own.
+  std::array<BlockId, kCapacity + 1> calls_{};
+  std::array<u64, kCapacity + 1> addresses_{};
+  unsigned depth_ = 0;
+};
+
+/// Where a walker stands, in terms that outlast its flow.
+struct Place {
+  u64 ip = 0;
+  Isa isa = Isa::X64;
+  std::vector<u64> returns;
+
+  bool operator==(const Place&) const = default;
+};
+
+/// The packets that the walker's hot loop reads.
+struct Feed {
+  const u8* next;
+  const u8* end;  ///< no packet is begun from here on; 16 more bytes can be read
+  TntBits bits;
+  LastIp last_ip;
+};
+
+/// Moves through the code block by block, adding edges to a flow. It knows nothing of time.
+class Walker {
+ public:
+  Walker(FlowBuilder& builder, const Place& place);
+
+  Place place();
+  u64 ip() const { return ip_; }
+  Isa isa() const { return isa_; }
+  ReturnStack& returns() { return returns_; }
+
+  /// The block at `ip()`; null if there is no code. The steps below need one.
+  const Block* block();
+
+  void jump(u64 ip) { arrive(ip, 0, false); }
+  void set_isa(Isa isa);
+
+  /// Runs the block, to its direct target if `taken`.
+  void step(bool taken);
+
+  /// Runs the block, whose branch went to `target`. If not `taken`, a mark must tell of the branch.
+  void step_to(u64 target, bool taken = true);
+
+  /// Runs the block, whose return was compressed. The return stack must not be empty.
+  void step_back();
+
+  /// Runs the block's instructions before `ip`, where one of them starts.
+  void step_into(u64 ip);
+
+  /// Runs all of the block but its branch, which then belongs to `task`.
+  void hand_over(const Task& task);
+
+  /// Takes back the direct branches since the last one that a packet confirmed.
+  void retract();
+
+  /// The hot loop. Consumes TNT, TIP and PAD packets for as long as all blocks are linked and nothing else happens.
+  /// It does what the steps above would, and may stop anywhere.
+  void sprint(Feed& feed);
+
+ private:
+  void arrive(u64 ip, BlockId from, bool taken);
+  void run(bool taken);
+  void notice_layout();
+
+  FlowBuilder& builder_;
+  Blocks blocks_;
+  const Layout* layout_;  ///< under which the ids here and in `returns_` hold
+  u64 ip_;
+  Isa isa_;
+  BlockId block_ = 0;     ///< 0 until it is looked up
+  Edge from_{0, false};   ///< whose link leads to `ip_`, if any
+  bool foreign_ = false;  ///< `block_` is of the address space before the current one
+  ReturnStack returns_;
+};
+
+}  // namespace ptdecode::pt
