@@ -1,0 +1,1 @@
+ptdecode_layer(auxtrace ptdecode_decoder)
