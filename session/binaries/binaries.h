@@ -1,0 +1,84 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "auxtrace/time_conversion.h"
+#include "ptdecode/trace.h"
+#include "session/binaries/binary.h"
+
+namespace ptdecode {
+
+class PerfData;
+struct Features;
+
+struct SearchPaths {
+  std::string symfs;
+  std::vector<std::string> directories;  ///< --binaries
+  std::string build_id_cache;            ///< empty for perf's default
+  std::string vmlinux;
+  std::string kallsyms;
+  std::string recording;  ///< the recording's own path, beside or in which kcore_dir and jitdump files may be
+  CodeReader read_code;
+};
+
+/// The name of a mapping that has no file, and whose code only `read_code` can give.
+inline constexpr std::string_view kRawMemory = "[memory]";
+
+/// Why a binary's code cannot be used.
+struct BinaryProblem {
+  std::string name;
+  std::string wanted_build_id;  ///< hex; empty if the recording has none
+  std::string found_build_id;   ///< of a file that was refused
+  std::vector<std::string> tried;
+  std::string message;  ///< one line with the name, the cause and the remedy
+};
+
+/// All binaries of a recording. Thread-safe. Nothing is opened until its bytes or symbols are asked for.
+class Binaries {
+ public:
+  Binaries(const PerfData& data, SearchPaths paths);
+  Binaries(const Features& features, TimeConversion conversion, SearchPaths paths);
+  ~Binaries();
+
+  /// What a user-space MMAP or MMAP2 record of process `pid` maps: a file, the vdso or anonymous memory. `recorded`
+  /// has the record's range and offset, and `build_id` is the record's own, if any. The result has the code set, and
+  /// the offset adjusted where the binary goes by address.
+  Mapping user_mapping(i32 pid, std::string_view path, Bytes build_id, Mapping recorded);
+
+  /// The same for a kernel MMAP record: the kernel itself (`[kernel.kallsyms]_text`, relocated) or a module.
+  Mapping kernel_mapping(std::string_view path, Bytes build_id, Mapping recorded);
+
+  /// The code that a KSYMBOL record registers. It has a name, and bytes only if kcore or pokes give them.
+  Mapping ksymbol_mapping(std::string_view name, u64 address, u64 size);
+
+  /// `mapping` with the same names and symbols, but `bytes` at `address`. Cut `mapping` to the pages concerned first.
+  Mapping patched(const Mapping& mapping, u64 address, Bytes bytes);
+
+  struct JitLoad {
+    u64 time = 0;  ///< perf's nanoseconds
+    Mapping mapping;
+  };
+
+  /// If `path`, mapped by process `pid`, is a jitdump file: the code that it loads and moves, in order of time.
+  std::vector<JitLoad> jit_loads(i32 pid, std::string_view path);
+
+  /// The run-time address of a function of the kernel; 0 if unknown.
+  u64 kernel_symbol(std::string_view name) const;
+
+  /// The binaries whose bytes or symbols were asked for and could not be had, by name.
+  std::vector<BinaryProblem> problems() const;
+
+  /// Every binary that was mapped, in order of first mapping. Patched versions are left out.
+  std::vector<const Binary*> all() const;
+
+  /// The files of all binaries, each once. It searches for them, but adds nothing to `problems()`.
+  std::vector<UsedFile> files() const;
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace ptdecode

@@ -1,0 +1,68 @@
+#pragma once
+
+#include "session/binaries/binaries.h"
+#include "session/binaries/elf_file.h"
+
+namespace ptdecode {
+
+/// What a recording says of a binary.
+struct WantedFile {
+  enum class Kind : u8 { User, Vdso, Kernel, Module };
+
+  Kind kind = Kind::User;
+  std::string path;
+  BuildId id;
+};
+
+struct FoundCode {
+  std::shared_ptr<const ElfFile> elf;
+  std::unique_ptr<FileImage> foreign;  ///< instead of `elf`: an APK or a PE file, which gives bytes only
+  std::string path;
+  Bytes bytes;            ///< empty if nothing usable was found
+  BinaryProblem problem;  ///< then this says why, all but the name
+};
+
+/// Knows where files may be, and refuses those of another build. Immutable and thread-safe.
+class Finder {
+ public:
+  enum class Need : u8 { Symbols, Lines };
+
+  /// `arch` and `os_release` are the recording's, and may be empty.
+  Finder(SearchPaths paths, std::string arch, std::string os_release);
+
+  const SearchPaths& paths() const { return paths_; }
+
+  FoundCode code(const WantedFile& wanted) const;
+
+  /// The first file that has a symbol table, or DWARF. It may be `code.elf` itself, or null.
+  std::shared_ptr<const ElfFile> debug_file(const WantedFile& wanted, const FoundCode& code, Need need) const;
+
+  /// Where a file may be that a process wrote for the profiler at `path`.
+  std::vector<std::string> side_file_places(const std::string& path) const;
+
+  /// Folders that may hold a copy of kcore, with the kallsyms that goes with it.
+  std::vector<std::string> kcore_places(const BuildId& kernel) const;
+  std::vector<std::string> kallsyms_places(const BuildId& kernel) const;
+
+ private:
+  class Places;
+
+  std::vector<std::string> code_places(const WantedFile& wanted) const;
+  std::vector<std::string> debug_places(const WantedFile& wanted, const BuildId& id, const FoundCode& code) const;
+  void add_named(Places& places, const WantedFile& wanted) const;
+  std::vector<std::string> caches(bool with_hosts) const;
+  std::string refusal(const ElfFile& file, const BuildId& id) const;
+  bool is_running_release() const;
+
+  SearchPaths paths_;
+  std::string arch_;
+  std::string os_release_;
+};
+
+/// `path` with one leading slash and no "..", so that it stays below any folder that it is appended to.
+std::string rooted(const std::string& path);
+
+std::string file_name_of(const std::string& path);
+std::string folder_of(const std::string& path);
+
+}  // namespace ptdecode

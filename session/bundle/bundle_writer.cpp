@@ -1,0 +1,140 @@
+#include "session/bundle/bundle_writer.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <system_error>
+
+#include "session/binaries/file_image.h"
+#include "session/bundle/layout.h"
+#include "session/bundle/libarchive.h"
+#include "session/perfdata/storage.h"
+
+namespace ptdecode {
+namespace {
+
+using namespace bundle_layout;
+using Sink = std::function<void(std::string_view)>;
+
+class TarWriter {
+ public:
+  explicit TarWriter(const Sink& sink) : sink_(sink) {
+    if (!archive_) throw std::bad_alloc();
+    check(LIBARCHIVE(write_add_filter_zstd)(archive_.get()));
+    check(LIBARCHIVE(write_set_format_gnutar)(archive_.get()));  // its names are bytes, of any length
+    check(LIBARCHIVE(write_set_bytes_in_last_block)(archive_.get(), 1));
+    check(LIBARCHIVE(write_open)(archive_.get(), this, nullptr, deliver, nullptr));
+  }
+
+  /// Freeing the archive ends it, and one that was given up must not look whole.
+  ~TarWriter() { abandoned_ = true; }
+
+  void add(const std::string& name, Bytes contents) {
+    begin(name, contents.size(), 0);
+    put(contents);
+  }
+
+  void add_file(const std::string& name, const std::string& path, bool keep_time = false) {
+    const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    struct stat status {};
+    if (file.get() < 0 || fstat(file.get(), &status) != 0) fail_to_read(path);
+    if (status.st_size == 0) return add(name, bytes_of_text(read_whole_file(path)));  // /proc tells no sizes
+    begin(name, status.st_size, keep_time ? status.st_mtime : 0);
+    std::vector<u8> block(1 << 18);
+    for (u64 left = status.st_size; left != 0;) {
+      const ssize_t count = read(file.get(), block.data(), std::min<u64>(left, block.size()));
+      if (count < 0 && errno == EINTR) continue;
+      if (count < 0) fail_to_read(path);
+      if (count == 0) throw std::runtime_error(path + " shrank while it was being bundled");
+      put(Bytes(block).first(count));
+      left -= count;
+    }
+  }
+
+  void finish() { check(LIBARCHIVE(write_close)(archive_.get())); }
+
+ private:
+  [[noreturn]] static void fail_to_read(const std::string& path) {
+    const int cause = errno;
+    throw std::system_error(cause, std::generic_category(), "cannot read " + path);
+  }
+
+  // A failure is kept for `check`, and not told to libarchive, which would then not free its buffers.
+  static la_ssize_t deliver(archive* /*archive*/, void* client, const void* bytes, size_t size) {
+    TarWriter& self = *static_cast<TarWriter*>(client);
+    try {
+      if (!self.abandoned_ && !self.failure_) self.sink_({static_cast<const char*>(bytes), size});
+    } catch (...) {
+      self.failure_ = std::current_exception();
+    }
+    return static_cast<la_ssize_t>(size);
+  }
+
+  void check(la_ssize_t status) const {
+    if (failure_) std::rethrow_exception(failure_);
+    if (status >= 0) return;
+    const char* cause = LIBARCHIVE(error_string)(archive_.get());
+    throw std::runtime_error(fmt::format("cannot make the bundle: {}", cause ? cause : "libarchive failed"));
+  }
+
+  void begin(const std::string& name, u64 size, time_t time) {
+    const std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry(LIBARCHIVE(entry_new)(),
+                                                                         LIBARCHIVE(entry_free));
+    if (!entry) throw std::bad_alloc();
+    LIBARCHIVE(entry_copy_pathname)(entry.get(), name.c_str());
+    LIBARCHIVE(entry_set_mode)(entry.get(), AE_IFREG | 0644);
+    LIBARCHIVE(entry_set_size)(entry.get(), static_cast<i64>(size));
+    LIBARCHIVE(entry_set_mtime)(entry.get(), time, 0);
+    check(LIBARCHIVE(write_header)(archive_.get(), entry.get()));
+  }
+
+  void put(Bytes bytes) { check(LIBARCHIVE(write_data)(archive_.get(), bytes.data(), bytes.size())); }
+
+  const Sink& sink_;
+  std::exception_ptr failure_;
+  bool abandoned_ = false;
+  Archive archive_{LIBARCHIVE(write_new)(), LIBARCHIVE(write_free)};
+};
+
+void add_recording(TarWriter& tar, const std::string& path) {
+  const std::string name(kRecording);
+  if (is_file(path)) return tar.add_file(name, path, true);
+  tar.add_file(name + "/data", path + "/data", true);
+  for (unsigned number = 0;; ++number) {
+    const std::string part = fmt::format("/data.{}", number);
+    if (!is_file(path + part)) return;
+    tar.add_file(name + part, path + part);
+  }
+}
+
+}  // namespace
+
+void pack_bundle(Session& session, bool prefer_kallsyms, const Sink& write) {
+  const std::string& path = session.path();
+  if (path == "-" || (!is_file(path) && !is_file(path + "/data"))) {
+    throw std::runtime_error("a recording from a pipe cannot be bundled; save it to a file first");
+  }
+  const std::vector<UsedFile> files = session.binaries().files();
+  for (const UsedFile& file : files) {
+    if (file.path != "/proc/kcore") continue;
+    throw std::runtime_error("/proc/kcore is all of memory and cannot be bundled; record with perf record --kcore");
+  }
+
+  TarWriter tar(write);
+  tar.add(std::string(kManifest),
+          bytes_of_text(fmt::format("{}{}", kVersionLine, prefer_kallsyms ? kKallsymsLine : "")));
+  add_recording(tar, path);
+  for (const UsedFile& file : files) {
+    const std::string name = fmt::format("{}/{}", kSymfs, file.symfs_path);
+    if (file.path.empty()) {
+      tar.add(name, file.contents);
+    } else {
+      tar.add_file(name, file.path);
+    }
+  }
+  tar.finish();
+}
+
+}  // namespace ptdecode

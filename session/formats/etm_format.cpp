@@ -1,0 +1,215 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "decoder/etm/etm_decoder.h"
+#include "session/formats/aux_fragments.h"
+#include "session/formats/etm_units.h"
+#include "session/formats/queue_context.h"
+#include "session/formats/trace_format.h"
+
+namespace ptdecode {
+namespace {
+
+constexpr u8 kFlushId = 0x7b;  // the formatter's own sources, which carry no trace
+constexpr u8 kTriggerId = 0x7d;
+
+// A byte holds fewer branches than in Intel PT, so a chunk can be longer.
+constexpr u64 kChunkFactor = 4;
+
+/// A cpu's trace or, with -1 for the cpu, a thread's.
+using QueueKey = std::pair<i32, i32>;
+
+const char* name_of(etm::Protocol protocol) {
+  constexpr const char* kNames[] = {"ETMv3", "PTM", "ETMv4", "ETE"};
+  return kNames[static_cast<size_t>(protocol)];
+}
+
+/// Ticks are nanoseconds here, since a unit's own are too coarse for time periods, which add one for an instruction.
+class EtmFormat final : public TraceFormat {
+ public:
+  EtmFormat(const PerfData& data, const Timeline& timeline)
+      : data_(data), timeline_(timeline), units_(data), frames_(data.source()) {
+    const bool ete = units_.all().front().protocol == etm::Protocol::Ete;
+    const AuxFragments cut = cut_at_aux_records(data, ete ? kUnformatted : 0);
+    missing_bytes_ = cut.missing_bytes;
+    for (const AuxFragment& fragment : cut.fragments) {
+      if ((fragment.flags & kUnformatted) != 0) {
+        add_unformatted(fragment);
+      } else {
+        add_formatted(fragment);
+      }
+    }
+    const auto event = std::ranges::find(data.events(), units_.pmu(), [](const Event& e) { return e.attr.type; });
+    if (event != data.events().end()) event_ = event - data.events().begin();
+    judge_timestamps();
+  }
+
+  TraceTraits traits(const Itrace& itrace) const override {
+    const bool per_cpu = std::ranges::any_of(data_.aux_buffers(), [](const AuxBuffer& b) { return b.cpu != -1; });
+    TraceTraits traits{FormatKind::CoreSight, event_, timed(itrace), per_cpu};
+    traits.cycle_counts = units_.all().front().has_cycle_counts();
+    return traits;
+  }
+
+  u64 merge_tick(const Itrace& itrace, size_t record) const override {
+    if (!timed(itrace)) return record + 1;
+    return has_sideband_time(itrace) ? data_.record_time(record) : 0;
+  }
+
+  std::vector<Queue> queues(const QueueOptions& options) const override {
+    etm::Options decoding;
+    decoding.sideband_time = has_sideband_time(options.itrace);
+    decoding.count_cycles = options.count_cycles && units_.all().front().has_cycle_counts();
+    decoding.reference = options.reference;
+    decoding.chunk_bytes = chunk_bytes_for(options, tracks_.size()) * (options.chunk_bytes == 0 ? kChunkFactor : 1);
+    if (timed(options.itrace)) {
+      const bool converts = same_counter_ || options.itrace.kernel_timestamps;
+      decoding.to_tick = [clock = converts ? conversion() : TimeConversion{}](u64 stamp) { return clock.to_ns(stamp); };
+    }
+    const SidebandClock clock(data_, decoding.sideband_time ? std::optional(TimeConversion{}) : std::nullopt);
+    std::vector<Queue> queues;
+    for (const auto& [key, track] : tracks_) {
+      auto context = std::make_unique<QueueContext>(timeline_, clock);
+      auto decoder = std::make_unique<etm::Decoder>(track, *context, decoding);
+      queues.push_back({key.first, track.size(), std::move(context), std::move(decoder)});
+    }
+    return queues;
+  }
+
+  void dump_packets(const std::function<void(std::string_view)>& write) const override {
+    size_t number = 0;
+    for (const auto& [key, track] : tracks_) {
+      for (const etm::Segment& segment : track.segments()) {
+        write(fmt::format("queue {} cpu {} tid {}: {} bytes of {} at {:#x}\n", number, segment.unit->cpu, segment.tid,
+                          segment.end - segment.begin, name_of(segment.unit->protocol),
+                          track.file_offset(segment.begin)));
+        etm::list_packets(track, segment, [&](u64 position, std::string_view packet) {
+          write(fmt::format("  {:08x}  {}\n", position, packet));
+        });
+      }
+      ++number;
+    }
+  }
+
+  std::vector<std::string> warnings() const override {
+    std::vector<std::string> lines;
+    if (missing_bytes_ != 0) {
+      lines.push_back(fmt::format("the kernel announced {} bytes of trace that the file lacks", missing_bytes_));
+    }
+    if (stray_bytes_ != 0) {
+      lines.push_back(fmt::format("skipped {} bytes of CoreSight trace with ids that no cpu has ({:#x})", stray_bytes_,
+                                  fmt::join(stray_ids_, ", ")));
+    }
+    if (has_timestamps_ && !same_counter_) {
+      lines.emplace_back(
+          "the trace's timestamps are not from perf's clock, so times are the trace's own counts unless --itrace has "
+          "T");
+    }
+    return lines;
+  }
+
+ private:
+  TimeConversion conversion() const { return data_.time_conversion().value_or(TimeConversion{}); }
+  bool has_record_times() const {
+    return data_.record_count() != 0 && data_.record_time(data_.record_count() - 1) != 0;
+  }
+  bool timed(const Itrace& itrace) const { return has_timestamps_ && !itrace.timeless; }
+
+  bool has_sideband_time(const Itrace& itrace) const {
+    return timed(itrace) && (same_counter_ || itrace.kernel_timestamps) && has_record_times();
+  }
+
+  /// Only newer headers say which counter the units stamp with. For the others, a queue's first timestamp must fall
+  /// between the start of tracing and the record that announces it.
+  void judge_timestamps() {
+    u64 start = 0;
+    for (size_t record = 0; record < data_.record_count() && start == 0; ++record) start = data_.record_time(record);
+    size_t votes = 0;
+    size_t fits = 0;
+    size_t zeros = 0;
+    for (const auto& [key, track] : tracks_) {
+      if (!track.segments().front().unit->has_timestamps()) continue;
+      has_timestamps_ = true;
+      const auto first = etm::timestamp_after(track, 0);
+      if (!first) continue;
+      const u64 time = conversion().to_ns(first->value);
+      ++votes;
+      zeros += static_cast<size_t>(first->value == 0);
+      fits += static_cast<size_t>(time >= start && (time <= first->segment->end_time || first->segment->end_time == 0));
+    }
+    if (votes != 0 && zeros == votes) has_timestamps_ = false;  // firmware often leaves the counter off
+    same_counter_ = data_.time_conversion() && (units_.virtual_timestamps() || (start != 0 && 2 * fits > votes));
+  }
+
+  etm::Track& open_segment(const AuxFragment& fragment, const etm::Unit& unit, bool after_gap) {
+    const AuxBuffer& buffer = *fragment.buffer;
+    const bool per_thread = buffer.cpu == -1;
+    // A shared sink holds other cpus' trace too, of whose threads the record says nothing.
+    const i32 tid = per_thread ? buffer.tid : unit.cpu == buffer.cpu ? fragment.tid : -1;
+    const QueueKey key = per_thread ? QueueKey(-1, buffer.tid) : QueueKey(unit.cpu, -1);
+    etm::Track& track = tracks_.try_emplace(key, frames_).first->second;
+    track.open({&unit, fragment.moment, fragment.time, tid, per_thread, after_gap});
+    return track;
+  }
+
+  static i32 cpu_of(const AuxFragment& fragment) {
+    return fragment.buffer->cpu != -1 ? fragment.buffer->cpu : fragment.cpu;
+  }
+
+  void add_unformatted(const AuxFragment& fragment) {
+    open_segment(fragment, units_.of_cpu(cpu_of(fragment)), fragment.after_gap)
+        .append_raw(fragment.file_offset, fragment.size);
+  }
+
+  void add_formatted(const AuxFragment& fragment) {
+    const std::deque<etm::Slab>& slabs = frames_.slabs();
+    size_t begin = slabs.size();
+    frames_.add(fragment.file_offset, fragment.size);
+    while (begin < slabs.size()) {
+      size_t end = begin + 1;
+      while (end < slabs.size() && !slabs[end].after_barrier) ++end;
+      add_slabs(fragment, begin, end);
+      begin = end;
+    }
+  }
+
+  /// Adds a segment for each source of slabs that have no barrier between them.
+  void add_slabs(const AuxFragment& fragment, size_t begin, size_t end) {
+    std::map<u8, std::vector<std::pair<size_t, etm::Share>>> sources;
+    for (size_t slab = begin; slab < end; ++slab) {
+      for (const etm::Share& share : frames_.slabs()[slab].shares) sources[share.id].emplace_back(slab, share);
+    }
+    for (const auto& [id, shares] : sources) {
+      if (const etm::Unit* unit = units_.of_id(id, cpu_of(fragment))) {
+        etm::Track& track = open_segment(fragment, *unit, fragment.after_gap || frames_.slabs()[begin].after_barrier);
+        for (const auto& [slab, share] : shares) track.append_share(slab, share);
+      } else if (id != kFlushId && id != kTriggerId) {
+        stray_ids_.insert(id);
+        for (const auto& [slab, share] : shares) stray_bytes_ += share.size;
+      }
+    }
+  }
+
+  const PerfData& data_;
+  const Timeline& timeline_;
+  EtmUnits units_;
+  etm::FrameStore frames_;
+  std::map<QueueKey, etm::Track> tracks_;
+  i32 event_ = -1;
+  bool has_timestamps_ = false;
+  bool same_counter_ = false;  ///< TIME_CONV turns the trace's timestamps into perf's time
+  u64 missing_bytes_ = 0;
+  u64 stray_bytes_ = 0;
+  std::set<unsigned> stray_ids_;
+};
+
+}  // namespace
+
+std::unique_ptr<TraceFormat> make_etm_format(const PerfData& data, const Timeline& timeline) {
+  return std::make_unique<EtmFormat>(data, timeline);
+}
+
+}  // namespace ptdecode

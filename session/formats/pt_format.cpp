@@ -1,0 +1,120 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "auxtrace/pt_stream.h"
+#include "decoder/pt/decoder.h"
+#include "decoder/pt/packet.h"
+#include "session/binaries/binaries.h"
+#include "session/formats/pt_format.h"
+#include "session/formats/queue_context.h"
+
+namespace ptdecode {
+
+PtFormat::PtFormat(const PerfData& data, const Timeline& timeline, const Binaries& binaries)
+    : data_(data), timeline_(timeline), binaries_(binaries), info_(read_pt_info(data)) {}
+
+SidebandClock PtFormat::clock(const Itrace& itrace) const {
+  return {data_, timed(itrace) ? std::optional(info_.conversion) : std::nullopt};
+}
+
+TraceTraits PtFormat::traits(const Itrace& itrace) const {
+  TraceTraits traits{FormatKind::IntelPt, info_.event, timed(itrace), info_.per_cpu, info_.conversion};
+  traits.power_events = info_.power_events;
+  traits.event_trace = info_.event_trace;
+  traits.iflag = info_.config.iflag;
+  traits.pebs = std::ranges::any_of(data_.events(), [](const Event& event) { return event.attr.aux_output != 0; });
+  traits.walks_code = itrace.quick == 0 && info_.has_tnt && info_.config.branches;
+  traits.has_clock = info_.has_tsc;
+  traits.cycle_accurate = info_.config.cyc;
+  traits.nonturbo_ratio = info_.config.nonturbo_ratio;
+  if (traits.nonturbo_ratio != 0) {
+    traits.khz_per_ratio = info_.conversion.duration_to_ticks(1000000000) / traits.nonturbo_ratio / 1000;
+  }
+  return traits;
+}
+
+// Without times, a thread's trace is decoded as of its exit, when all its mappings are known.
+Stream PtFormat::stream(std::span<const AuxBuffer> buffers, const Itrace& itrace) const {
+  const SidebandClock sideband = clock(itrace);
+  const u64 at_exit = timeline_.exit_record(buffers.front().tid).value_or(data_.record_count());
+  return assemble_pt_stream(data_.source(), buffers, info_.snapshots || info_.samples, [&](const AuxBuffer& buffer) {
+    Extent extent;
+    extent.reference = buffer.reference;
+    extent.order = at_exit;
+    if (buffer.record != kNever && timed(itrace)) {
+      extent.reference = sideband.tick_of(buffer.record);
+    } else if (buffer.record != kNever) {
+      extent.order = buffer.record;
+      extent.pid = buffer.pid;
+      extent.tid = buffer.tid;
+    }
+    return extent;
+  });
+}
+
+std::vector<PtFormat::QueueParts> PtFormat::parts(const Itrace& itrace) const {
+  const bool outs = info_.switches == PtInfo::Switches::CpuWide;
+  const bool follows_kernel = (outs || info_.switches == PtInfo::Switches::Tracepoint) && info_.per_cpu &&
+                              timed(itrace) && !info_.samples && data_.events()[info_.event].attr.exclude_kernel == 0;
+  const u64 switch_address = follows_kernel && itrace.quick == 0 ? binaries_.kernel_symbol("__switch_to") : 0;
+
+  std::vector<QueueParts> all;
+  for (const auto& [index, buffers] : group_by_queue(data_.aux_buffers())) {
+    const AuxBuffer& first = buffers.front();
+    const bool by_cpu =
+        first.cpu >= 0 && (first.tid == -1 || info_.switches != PtInfo::Switches::None || info_.samples);
+    std::vector<Switch> switches =
+        by_cpu ? switches_of_cpu(timeline_, clock(itrace), first.cpu, outs) : std::vector<Switch>{{0, -1, first.tid}};
+    all.push_back({first.cpu, by_cpu || info_.samples ? -1 : first.tid, stream(buffers, itrace),
+                   std::make_unique<QueueContext>(timeline_, clock(itrace), std::move(switches), switch_address)});
+  }
+  return all;
+}
+
+std::vector<Queue> PtFormat::queues(const QueueOptions& options) const {
+  std::vector<QueueParts> all = parts(options.itrace);
+  pt::Config config = info_.config;
+  config.timed = timed(options.itrace);
+  config.count_cycles = options.count_cycles;
+  config.chunk_bytes = chunk_bytes_for(options, all.size());
+  config.depth = static_cast<pt::Depth>(std::max<u8>(options.itrace.quick, info_.has_tnt ? 0 : 1));
+
+  std::vector<Queue> queues;
+  for (QueueParts& part : all) {
+    Queue& queue = queues.emplace_back(Queue{part.cpu, part.stream.size(), std::move(part.context)});
+    queue.decoder = pt::make_decoder(config, std::move(part.stream), *queue.context);
+    queue.tid = part.tid;
+  }
+  return queues;
+}
+
+u64 PtFormat::merge_tick(const Itrace& itrace, size_t record) const { return clock(itrace).tick_of(record); }
+
+void PtFormat::dump_packets(const std::function<void(std::string_view)>& write) const {
+  constexpr u64 kPiece = 1 << 16;
+  constexpr u64 kLongestPacket = 16;
+  std::vector<u8> bytes;
+  for (const QueueParts& part : parts({})) {
+    write(fmt::format("Intel PT queue: cpu {} tid {}, {} bytes\n", part.cpu, part.tid, part.stream.size()));
+    pt::PacketParser parser;
+    for (u64 position = 0; position < part.stream.size();) {
+      const u64 first = position;
+      bytes.resize(std::min(kPiece + kLongestPacket, part.stream.next_break(first) - first));
+      part.stream.read(first, bytes);
+      std::string text;
+      while (position - first < std::min<u64>(kPiece, bytes.size())) {
+        const pt::Packet packet = parser.parse(Bytes(bytes).subspan(position - first));
+        if (packet.type != pt::PacketType::Pad) text += fmt::format("  {:08x}  {}\n", position, pt::describe(packet));
+        position += packet.size;
+      }
+      write(text);
+    }
+  }
+}
+
+std::unique_ptr<TraceFormat> make_pt_format(const PerfData& data, const Timeline& timeline, const Binaries& binaries) {
+  return std::make_unique<PtFormat>(data, timeline, binaries);
+}
+
+}  // namespace ptdecode

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "auxtrace/time_conversion.h"
+#include "session/perfdata/perf_data.h"
+#include "session/sideband/timeline.h"
+
+namespace ptdecode {
+
+/// Maps a trace's ticks to moments of the sideband. Without a conversion, a tick is a moment.
+class SidebandClock {
+ public:
+  SidebandClock(const PerfData& data, std::optional<TimeConversion> conversion)
+      : data_(&data), conversion_(conversion) {}
+
+  /// The first tick at which a record has been applied.
+  u64 tick_of(size_t record) const;
+
+  Moment moment_at(u64 tick) const;
+
+ private:
+  const PerfData* data_;
+  std::optional<TimeConversion> conversion_;
+};
+
+/// A queue's view of the timeline.
+class QueueContext final : public Context {
+ public:
+  QueueContext(const Timeline& timeline, SidebandClock clock, std::vector<Switch> switches = {}, u64 switch_address = 0)
+      : timeline_(timeline), clock_(clock), switches_(std::move(switches)), switch_address_(switch_address) {}
+
+  Scope scope(i32 pid, i32 tid, u64 tick) const override;
+  const Mapping* find(SpaceId space, u64 address) const override { return timeline_.find(space, address); }
+  std::span<const Switch> switches() const override { return switches_; }
+  u64 switch_address() const override { return switch_address_; }
+  u64 kernel_start() const override { return timeline_.kernel_start(); }
+
+ private:
+  const Timeline& timeline_;
+  SidebandClock clock_;
+  std::vector<Switch> switches_;
+  u64 switch_address_;
+};
+
+/// The threads that a cpu ran. Switch-out records count only if `use_switch_out`.
+std::vector<Switch> switches_of_cpu(const Timeline& timeline, const SidebandClock& clock, i32 cpu, bool use_switch_out);
+
+}  // namespace ptdecode

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "session/perfdata/perf_data.h"
+
+namespace ptdecode {
+
+/// Gives each event without a name the one under which it was most likely recorded.
+void name_events(std::vector<Event>& events, const std::optional<AuxInfo>& aux_info, Bytes tracing_data);
+
+}  // namespace ptdecode

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "auxtrace/step.h"
+#include "session/session.h"
+
+namespace ptdecode {
+
+class Selection;
+class Workers;
+
+struct FlowOptions {
+  DecodeOptions decode;
+  QueueOptions queues;
+  bool decode_trace = true;  ///< false gives only records
+  u64 record_types = 0;      ///< bit n asks for Record steps of type n
+
+  /// Whether the consumer needs the trace before `decode.times`, for periods or stacks. If not, it is skipped.
+  bool needs_history = true;
+
+  /// Likewise for the queues of cpus other than `decode.cpus`. If not, they are not decoded.
+  bool needs_all_cpus = false;
+
+  const Selection* chunks = nullptr;  ///< if set, exactly these are decoded
+};
+
+/// Whether `decode` chooses this cpu and time. It chooses -1 and 0, which stand for none.
+bool selects(const DecodeOptions& decode, i32 cpu, u64 time);
+
+inline bool is_cancelled(const DecodeOptions& decode) { return decode.cancel != nullptr && *decode.cancel; }
+
+/// Throws std::runtime_error unless the recording has a trace from which all that ran can be told.
+void require_every_branch(const Session& session);
+
+/// Whether it is an AUX record that says that trace was lost.
+bool is_truncated_aux(const Record& record);
+
+/// Decodes all queues ahead on worker threads, and steps through them in order of time on the calling thread. The
+/// steps are the same for any number of threads. Steps outside `decode.times` and `decode.cpus` can come too: the
+/// consumer filters. At its end it tells the session what was skipped.
+class FlowCursor {
+ public:
+  FlowCursor(Session& session, const FlowOptions& options);
+  ~FlowCursor();
+
+  /// Null at the end, or when cancelled. The step is valid until the next call. Rethrows what a worker threw.
+  const Step* next();
+
+  const TraceTraits& traits() const;
+  size_t queue_count() const;
+  const Health& health() const;
+
+  /// The threads that decode, for a consumer that has parallel work of its own.
+  Workers& workers();
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace ptdecode

@@ -1,0 +1,160 @@
+#include "session/pipeline/last_samples.h"
+
+#include <algorithm>
+#include <deque>
+#include <map>
+
+#include "session/pipeline/sample_stream.h"
+#include "session/pipeline/selection.h"
+
+namespace ptdecode {
+namespace {
+
+/// A sample that needs no batch.
+struct Kept {
+  u64 order;
+  RawSample sample;
+  std::vector<u64> chain;
+  std::vector<u64> words;
+  std::vector<BranchEntry> branches;
+};
+
+using Tails = std::map<i32, std::deque<Kept>>;
+
+Tails collect(Session& session, const SamplingOptions& options, const Selection* chunks) {
+  Tails tails;
+  u64 order = 0;
+  SampleStream stream(session, options, chunks);
+  for (Batch batch; stream.next(batch);) {
+    batch.for_each([&](const RawSample& sample) {
+      std::deque<Kept>& tail = tails[sample.task.tid];
+      if (tail.size() == options.last) tail.pop_front();
+      const auto copy = [](auto span) { return std::vector(span.begin(), span.end()); };
+      tail.push_back({order++, sample, copy(batch.chain_of(sample)), copy(batch.words_of(sample)),
+                      copy(batch.branches_of(sample))});
+    });
+  }
+  return tails;
+}
+
+/// Where a thread may have run.
+struct Visit {
+  u64 tick;  ///< no earlier than this
+  u32 queue;
+  size_t first_chunk;
+  size_t end_chunk;
+  bool own_queue;
+};
+
+struct Itinerary {
+  std::vector<Visit> visits;  ///< in order of time
+  size_t chunks = 4;          ///< how many of the last to decode
+  u64 complete_from = 0;      ///< the tick from which all its trace is then decoded
+  bool whole = false;
+};
+
+/// Empty if some queue does not tell its threads.
+std::map<i32, Itinerary> itineraries(const std::vector<Queue>& queues, const std::vector<ChunkTimes>& times,
+                                     bool timed) {
+  std::map<i32, Itinerary> threads;
+  for (u32 queue = 0; queue < queues.size(); ++queue) {
+    const ChunkDecoder& decoder = *queues[queue].decoder;
+    const std::span<const Switch> switches = queues[queue].context->switches();
+    if (queues[queue].tid != -1) {
+      threads[queues[queue].tid].visits.push_back({0, queue, 0, decoder.chunk_count(), true});
+      continue;
+    }
+    if (switches.empty() || !timed) return {};
+    for (size_t i = 0; i <= switches.size(); ++i) {
+      const Switch running = i != 0 ? switches[i - 1] : Switch{};
+      const auto [first, end] = times[queue].covering(running.tick, i < switches.size() ? switches[i].tick : kNever);
+      threads[running.tid].visits.push_back({running.tick, queue, first, end, false});
+    }
+  }
+  for (auto& [tid, thread] : threads) std::ranges::stable_sort(thread.visits, {}, &Visit::tick);
+  return threads;
+}
+
+void select_end(Itinerary& thread, const std::vector<ChunkTimes>& times, Selection& selection) {
+  size_t left = thread.chunks;
+  for (auto visit = thread.visits.rbegin(); visit != thread.visits.rend(); ++visit) {
+    const size_t count = std::min(left, visit->end_chunk - visit->first_chunk);
+    for (size_t chunk = visit->end_chunk - count; chunk < visit->end_chunk; ++chunk) selection.add(visit->queue, chunk);
+    left -= count;
+    if (count == visit->end_chunk - visit->first_chunk) {
+      thread.complete_from = visit->tick;
+      continue;
+    }
+    if (visit->own_queue) {
+      thread.complete_from = 0;
+    } else if (count != 0) {
+      const u64 settled = std::max(times[visit->queue].settled(visit->end_chunk - count), visit->tick);
+      thread.complete_from = std::min(thread.complete_from, settled);
+    }
+    return;
+  }
+  thread.whole = true;
+}
+
+std::optional<Tails> collect_from_end(Session& session, const SamplingOptions& options) {
+  const FlowOptions flow = SampleStream::flow_options(options);
+  const bool filtered = !options.decode.times.empty() || !options.decode.cpus.empty();
+  if (session.format() == nullptr || !options.decode_trace || flow.needs_history || filtered) return std::nullopt;
+  const TraceTraits traits = session.traits(options.itrace);
+  const std::vector<Queue> queues = session.format()->queues(flow.queues);
+  const std::vector<ChunkTimes> times(queues.begin(), queues.end());
+  std::map<i32, Itinerary> threads = itineraries(queues, times, traits.timed);
+  if (threads.empty()) return std::nullopt;
+  // The idle task, and whatever ran before the first switch, leave no trace unless the kernel is traced.
+  if (session.data().events()[traits.event].attr.exclude_kernel != 0) threads.erase(0);
+
+  for (;;) {
+    Selection selection(queues);
+    for (auto& [tid, thread] : threads) {
+      thread.complete_from = kNever;
+      select_end(thread, times, selection);
+    }
+    Tails tails = collect(session, options, &selection);
+    bool enough = true;
+    for (auto& [tid, thread] : threads) {
+      const std::deque<Kept>& tail = tails[tid];
+      const bool found =
+          tail.size() == options.last && thread.complete_from != kNever &&
+          (thread.complete_from == 0 || tail.front().sample.time > traits.conversion.to_ns(thread.complete_from));
+      if (found || thread.whole) continue;
+      thread.chunks *= 4;
+      enough = false;
+    }
+    if (enough) return tails;
+  }
+}
+
+template <class T>
+Slice append(const std::vector<T>& part, std::vector<T>& all) {
+  all.insert(all.end(), part.begin(), part.end());
+  return {static_cast<u32>(all.size() - part.size()), static_cast<u32>(part.size())};
+}
+
+}  // namespace
+
+Batch last_samples(Session& session, const SamplingOptions& options) {
+  std::optional<Tails> tails = collect_from_end(session, options);
+  if (!tails) tails = collect(session, options, nullptr);
+  std::vector<const Kept*> ordered;
+  for (const auto& [tid, tail] : *tails) {
+    for (const Kept& kept : tail) ordered.push_back(&kept);
+  }
+  std::ranges::sort(ordered, {}, &Kept::order);
+
+  Batch batch;
+  batch.blocks = session.blocks().blocks();
+  for (const Kept* kept : ordered) {
+    RawSample& sample = batch.samples.emplace_back(kept->sample);
+    sample.chain = append(kept->chain, batch.words);
+    sample.words = append(kept->words, batch.words);
+    sample.branches = append(kept->branches, batch.branches);
+  }
+  return batch;
+}
+
+}  // namespace ptdecode

@@ -1,0 +1,39 @@
+// The kernel's half of every address space: its image, modules and generated code, as they were patched over time.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "session/perfdata/perf_data.h"
+#include "session/sideband/history.h"
+#include "session/sideband/mapping_trees.h"
+
+namespace ptdecode {
+
+/// Changes must come in order of their moments.
+class KernelSpace {
+ public:
+  KernelSpace(const PerfData& data, Binaries& binaries, MappingTrees& trees);
+
+  void map(std::string_view path, Bytes build_id, Mapping recorded, Moment moment);
+  void apply_ksymbol(const Record& record, Moment moment);
+  void apply_text_poke(const Record& record, Moment moment);
+
+  const History<MappingTrees::Tree>& history() const { return history_; }
+  u64 start() const { return start_; }
+
+ private:
+  void insert(const Mapping& mapping, Moment moment);
+
+  Binaries& binaries_;
+  MappingTrees& trees_;
+  History<MappingTrees::Tree> history_;
+  u64 start_ = u64{1} << 63;
+
+  /// The edges of all pages that will ever be poked. Mappings are cut there from the start, so a poke replaces a whole
+  /// small mapping, and blocks decoded in the others stay valid.
+  std::set<u64> cuts_;
+  std::map<u64, u64> ksymbol_ends_;
+};
+
+}  // namespace ptdecode

@@ -1,0 +1,69 @@
+// Threads, address spaces and context switches, at every moment of a recording.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "decoder/flow/context.h"
+
+namespace ptdecode {
+
+class Binaries;
+class PerfData;
+
+/// At moment n, the records numbered below n have been applied.
+using Moment = u64;
+
+/// A record that says which thread a cpu runs.
+struct CpuSwitch {
+  enum class Cause : u8 { ItraceStart, SwitchIn, SwitchOut, SchedSwitch };
+
+  u64 record = 0;
+  i32 pid = -1;  ///< of the incoming thread; -1 if not told
+  i32 tid = -1;
+  Cause cause = Cause::SwitchIn;  ///< SwitchOut only for cpu-wide records, which name the next thread
+};
+
+/// Immutable and thread-safe. Building it takes time and memory about linear in the records.
+class Timeline {
+ public:
+  struct Scope {
+    Task task;
+    Moment until = kNever;  ///< the first later moment at which `task` is another
+  };
+
+  Timeline(const PerfData& data, Binaries& binaries);
+  ~Timeline();
+
+  /// A thread that has exited keeps its last state until its tid is reused. An unknown one has no name and the
+  /// space of process `pid`, or else only the kernel's mappings. `pid` may be -1. Thread 0 is "swapper".
+  Scope scope(i32 pid, i32 tid, Moment moment) const;
+
+  /// The mapping lives as long as the timeline, and holds a Binary.
+  const Mapping* find(SpaceId space, u64 address) const;
+
+  /// Whether `find` may be given this number.
+  bool has_space(SpaceId space) const;
+
+  std::span<const CpuSwitch> switches(i32 cpu) const;
+
+  /// The number of the thread's first EXIT record.
+  std::optional<u64> exit_record(i32 tid) const;
+
+  /// Addresses from here on are the kernel's.
+  u64 kernel_start() const;
+
+  /// Whether any record comes from a virtual machine.
+  bool has_guests() const;
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+/// A timeline changes only at records, but a JIT compiler can replace code between two. This adds a time mark for
+/// each such replacement; call it before making the timeline. Returns `data`.
+const PerfData& mark_jit_replacements(PerfData& data, Binaries& binaries);
+
+}  // namespace ptdecode
