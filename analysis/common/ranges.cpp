@@ -1,0 +1,123 @@
+// The values of --time and --cpu.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "analysis/common/split.h"
+#include "ptdecode/filter.h"
+#include "session/session.h"
+
+namespace ptdecode {
+namespace {
+
+constexpr u64 kSecond = 1'000'000'000;
+constexpr int kMostCpus = 1 << 16;
+constexpr size_t kNone = std::string_view::npos;
+
+template <class T>
+std::optional<T> number(std::string_view text) {
+  T value{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc() || end != text.end()) return std::nullopt;
+  return value;
+}
+
+std::optional<u64> nanoseconds(std::string_view text) {
+  const size_t dot = text.find('.');
+  std::string decimals(dot == kNone ? "" : text.substr(dot + 1));
+  if (decimals.size() > 9) return std::nullopt;
+  decimals.resize(9, '0');
+  const auto whole = text.empty() || dot == 0 ? std::optional<u64>(0) : number<u64>(text.substr(0, dot));
+  const auto part = number<u64>(decimals);
+  if (!whole || !part || *whole >= kNever / kSecond / 2) return std::nullopt;
+  return *whole * kSecond + *part;
+}
+
+std::optional<TimeRange> absolute_range(std::string_view text, u64 origin) {
+  const size_t comma = text.find(',');
+  if (comma == kNone) return std::nullopt;
+  const auto first = nanoseconds(text.substr(0, comma));
+  const auto last = nanoseconds(text.substr(comma + 1));
+  if (!first || !last || (*last != 0 && *last < *first)) return std::nullopt;
+  return TimeRange{origin + *first, *last != 0 ? origin + *last : kNever};
+}
+
+std::optional<double> share(std::string_view text) {
+  const auto percent = text.ends_with('%') ? number<double>(text.substr(0, text.size() - 1)) : std::nullopt;
+  return percent ? std::optional(*percent / 100) : std::nullopt;
+}
+
+/// "A%-B%", "A%/N" or "A%".
+std::optional<TimeRange> percent_range(std::string_view text, TimeRange whole) {
+  const size_t cut = text.find_first_of("-/");
+  auto from = share(text.substr(0, cut));
+  std::optional<double> to;
+  if (cut != kNone && text[cut] == '-') {
+    to = share(text.substr(cut + 1));
+  } else if (const auto slice = cut == kNone ? 1 : number<int>(text.substr(cut + 1)); slice && from) {
+    to = *from * *slice;
+    from = *from * (*slice - 1.0);
+  }
+  if (!from || !to || !(*from >= 0 && *from <= *to && *to <= 1)) return std::nullopt;
+  const auto at = [&](double part) {
+    const u64 length = whole.last - whole.first;
+    return whole.first + (part < 1 ? static_cast<u64>(std::round(part * static_cast<double>(length))) : length);
+  };
+  TimeRange range{at(*from), at(*to)};
+  if (range.last > range.first && range.last != whole.last) --range.last;  // so that neighbours do not overlap
+  return range;
+}
+
+/// From the first sample to the last or, if the recorder did not note them, from the first record to the last.
+TimeRange span_of(const PerfData& data) {
+  constexpr u32 kFeatureSampleTime = 21;
+  const auto samples = ByteReader(data.feature_section(kFeatureSampleTime)).read<TimeRange>();
+  if (samples.first != 0 && samples.first < samples.last) return samples;
+  size_t first = 0;
+  while (first < data.record_count() && data.record_time(first) == 0) ++first;
+  if (first == data.record_count()) throw std::runtime_error("--time: the recording has no timestamps");
+  return {data.record_time(first), data.record_time(data.record_count() - 1)};
+}
+
+}  // namespace
+
+std::vector<TimeRange> parse_times(const Trace& trace, std::string_view text, bool relative) {
+  const bool percent = text.find('%') != kNone;
+  const TimeRange whole = percent || relative ? span_of(session_of(trace).data()) : TimeRange{};
+  std::vector<TimeRange> ranges;
+  for (const std::string_view piece : split(text, percent ? ',' : ' ')) {
+    const auto range = percent ? percent_range(piece, whole) : absolute_range(piece, whole.first);
+    if (!range) {
+      throw std::runtime_error(
+          fmt::format("bad --time '{}': give START,STOP in seconds, or a share such as 10%/2 or 0%-10%", piece));
+    }
+    ranges.push_back(*range);
+  }
+  std::sort(ranges.begin(), ranges.end(), [](const auto& a, const auto& b) { return a.first < b.first; });
+  std::vector<TimeRange> merged;
+  for (const TimeRange& range : ranges) {
+    if (merged.empty() || range.first > merged.back().last) merged.push_back(range);
+    merged.back().last = std::max(merged.back().last, range.last);
+  }
+  return merged;
+}
+
+std::vector<int> parse_cpus(std::string_view text) {
+  std::vector<int> cpus;
+  for (const std::string_view piece : split(text, ',')) {
+    const size_t dash = piece.find('-');
+    const auto first = number<int>(piece.substr(0, dash));
+    const auto last = dash == kNone ? first : number<int>(piece.substr(dash + 1));
+    if (!first || !last || *last < *first || *last >= kMostCpus) {
+      throw std::runtime_error(fmt::format("bad --cpu '{}': give a list such as 0,2-5", text));
+    }
+    for (int cpu = *first; cpu <= *last; ++cpu) cpus.push_back(cpu);
+  }
+  std::sort(cpus.begin(), cpus.end());
+  cpus.erase(std::unique(cpus.begin(), cpus.end()), cpus.end());
+  return cpus;
+}
+
+}  // namespace ptdecode

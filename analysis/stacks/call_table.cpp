@@ -1,0 +1,48 @@
+#include "analysis/stacks/call_table.h"
+
+#include <tuple>
+
+namespace ptdecode {
+
+void CallTable::leave(const Stack& stack, bool whole) {
+  const Frame& frame = stack.top();
+  if (frame.function >= rows_.size()) rows_.resize(frame.function + 1);
+  Row& row = rows_[frame.function];
+  ++row.arrivals[static_cast<size_t>(frame.arrival)];
+  row.self += stack.self();
+  if (!frame.recursive) row.total += stack.total();
+  if (whole) row.durations.add(stack.total().time);
+}
+
+CallProfile CallTable::profile(const Functions& functions, bool timed, std::string_view name) const {
+  CallProfile profile{timed};
+  profile.unseen = {rows_[kUntraced].self.time, rows_[kOffCpu].self.time, rows_[kLostTrace].self.time};
+  for (FunctionId id = kAbsences; id < rows_.size(); ++id) {
+    const Row& row = rows_[id];
+    const FunctionInfo& info = functions[id];
+    const u64 jumps = row.arrivals[static_cast<size_t>(Arrival::Jumped)];
+    const u64 calls = row.arrivals[static_cast<size_t>(Arrival::Called)] + jumps;
+    if (!info.shown || (calls == 0 && row.total.instructions == 0)) continue;
+    profile.instructions += row.self.instructions;
+    profile.duration += row.self.time;
+    if (!name.empty() && info.name != name) continue;
+    const Histogram& durations = row.durations;
+    profile.functions.push_back({info.name, info.binary, calls, jumps, row.self.instructions, row.total.instructions,
+                                 row.self.time, row.total.time, durations.count(), durations.quantile(50),
+                                 durations.quantile(99), durations.max(), durations.coarse()});
+  }
+  std::ranges::stable_sort(profile.functions, [](const FunctionCalls& a, const FunctionCalls& b) {
+    return std::tie(b.total, b.total_instructions, a.function) < std::tie(a.total, a.total_instructions, b.function);
+  });
+  return profile;
+}
+
+Histogram CallTable::durations(const Functions& functions, std::string_view name) const {
+  Histogram all;
+  for (FunctionId id = kAbsences; id < rows_.size(); ++id) {
+    if (functions[id].shown && functions[id].name == name) all.merge(rows_[id].durations);
+  }
+  return all;
+}
+
+}  // namespace ptdecode

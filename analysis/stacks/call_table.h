@@ -1,0 +1,30 @@
+#pragma once
+
+#include "analysis/stacks/histogram.h"
+#include "analysis/stacks/stack.h"
+
+namespace ptdecode {
+
+/// Sums the calls of each function.
+class CallTable final : public StackObserver {
+ public:
+  void leave(const Stack& stack, bool whole) override;
+
+  /// Lists the functions that pass the filter and, unless it is empty, have this name.
+  CallProfile profile(const Functions& functions, bool timed, std::string_view name = {}) const;
+
+  /// Of all functions of this name.
+  Histogram durations(const Functions& functions, std::string_view name) const;
+
+ private:
+  struct Row {
+    std::array<u64, 3> arrivals{};  ///< by Arrival
+    Cost self;
+    Cost total;
+    Histogram durations;
+  };
+
+  std::vector<Row> rows_ = std::vector<Row>(kAbsences);
+};
+
+}  // namespace ptdecode

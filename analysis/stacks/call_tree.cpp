@@ -1,0 +1,138 @@
+#include "analysis/stacks/call_tree.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+namespace ptdecode {
+namespace {
+
+// When the stacks' own trees have grown by this much, they are merged early. Callers that turn up later then miss
+// what came before.
+constexpr size_t kMaxNewNodes = 1 << 20;
+
+}  // namespace
+
+CallTree::NodeId CallTree::add(NodeId parent, FunctionId function) {
+  nodes_.push_back({parent, function});
+  link(nodes_.size() - 1);
+  return nodes_.size() - 1;
+}
+
+void CallTree::link(NodeId id) {
+  if (2 * nodes_.size() > slots_.size()) {
+    slots_.assign(2 * slots_.size(), 0);
+    for (NodeId old = 1; old < nodes_.size(); ++old) {
+      if (old != root_) slots_[slot_of(nodes_[old].parent, nodes_[old].function)] = old;
+    }
+  }
+  Node& node = nodes_[id];
+  slots_[slot_of(node.parent, node.function)] = id;
+  node.next_sibling = nodes_[node.parent].first_child;
+  nodes_[node.parent].first_child = id;
+}
+
+void CallTree::add_outermost(FunctionId function) {
+  const NodeId old = root_;
+  root_ = nodes_.size();
+  nodes_.emplace_back();
+  nodes_[old].parent = root_;
+  nodes_[old].function = function;
+  link(old);
+}
+
+bool CallTree::merge(const CallTree& other, NodeId parent, size_t limit) {
+  bool fits = true;
+  size_t cut = 0;  // the frames of the current stack that found no room
+  const auto enter = [&](NodeId id) {
+    const Node& node = other[id];
+    const bool room = size() < limit || parent == root_;
+    const NodeId next = cut != 0 ? 0 : room ? child(parent, node.function) : find(parent, node.function);
+    if (next != 0) {
+      parent = next;
+    } else {
+      ++cut;
+      fits = false;
+    }
+    nodes_[parent].self += node.self;
+    return true;
+  };
+  const auto leave = [&](NodeId) {
+    if (cut != 0) {
+      --cut;
+    } else {
+      parent = nodes_[parent].parent;
+    }
+  };
+  other.walk(enter, leave);
+  return fits;
+}
+
+void CallTree::sort(const Functions& functions) {
+  const auto key = [&](NodeId id) {
+    const FunctionId& function = nodes_[id].function;
+    return std::tie(functions[function].name, function);
+  };
+  std::vector<NodeId> children;
+  for (Node& node : nodes_) {
+    children.clear();
+    for (NodeId id = node.first_child; id != 0; id = nodes_[id].next_sibling) children.push_back(id);
+    std::ranges::sort(children, std::greater(), key);
+    node.first_child = 0;
+    for (const NodeId id : children) {
+      nodes_[id].next_sibling = node.first_child;
+      node.first_child = id;
+    }
+  }
+}
+
+void TreeBuilder::enter(const Stack& stack) {
+  Growing& growing = growing_[stack];
+  const size_t before = growing.tree.size();
+  growing.top = growing.tree.child(growing.top, stack.top().function);
+  if (growing.tree.size() != before && ++new_nodes_ == kMaxNewNodes) merge_all();
+}
+
+void TreeBuilder::leave(const Stack& stack, bool /*whole*/) {
+  Growing& growing = growing_[stack];
+  CallTree::Node& node = growing.tree[growing.top];
+  if (functions_[node.function].shown) node.self += stack.self();
+  growing.top = node.parent;
+}
+
+void TreeBuilder::adopt(const Stack& stack, FunctionId caller) {
+  Growing& growing = growing_[stack];
+  growing.tree.add_outermost(caller);
+  growing.top = growing.tree.root();
+  if (++new_nodes_ == kMaxNewNodes) merge_all();
+}
+
+void TreeBuilder::graft(const Stack& stack, const Stack& later, FunctionId /*callee*/) {
+  const Growing scion = std::exchange(growing_[later], {});
+  Growing& stock = growing_[stack];
+  stock.tree.merge(scion.tree, stock.top);
+}
+
+void TreeBuilder::finish(const Stack& stack) {
+  Growing& growing = growing_[stack];
+  new_nodes_ -= std::min(new_nodes_, growing.tree.size() - CallTree().size());
+  merge(growing);
+}
+
+/// Leaves only the path to the top frame.
+void TreeBuilder::merge(Growing& growing) {
+  Growing old = std::exchange(growing, {});
+  std::vector<FunctionId> path;
+  for (auto id = old.top; id != old.tree.root(); id = old.tree[id].parent) path.push_back(old.tree[id].function);
+  for (; !path.empty(); path.pop_back()) growing.top = growing.tree.child(growing.top, path.back());
+
+  if (old.tree.size() > merged_.size()) std::swap(old.tree, merged_);
+  overflowed_ |= !merged_.merge(old.tree, merged_.root(), kMaxNodes);
+}
+
+void TreeBuilder::merge_all() {
+  for (Growing& growing : growing_.all()) merge(growing);
+  new_nodes_ = 0;
+}
+
+}  // namespace ptdecode

@@ -1,0 +1,114 @@
+// Every distinct stack, with what it cost.
+#pragma once
+
+#include "analysis/stacks/stack.h"
+
+namespace ptdecode {
+
+class CallTree {
+ public:
+  /// 0 is no node.
+  using NodeId = u32;
+
+  struct Node {
+    NodeId parent = 0;
+    FunctionId function = 0;
+    NodeId first_child = 0;
+    NodeId next_sibling = 0;
+    Cost self;
+  };
+
+  /// It stands for no function, and has no cost.
+  NodeId root() const { return root_; }
+  size_t size() const { return nodes_.size(); }
+  Node& operator[](NodeId id) { return nodes_[id]; }
+  const Node& operator[](NodeId id) const { return nodes_[id]; }
+
+  NodeId find(NodeId parent, FunctionId function) const { return slots_[slot_of(parent, function)]; }
+
+  NodeId child(NodeId parent, FunctionId function) {
+    const NodeId found = find(parent, function);
+    return found != 0 ? found : add(parent, function);
+  }
+
+  /// Puts a frame of `function` below all stacks.
+  void add_outermost(FunctionId function);
+
+  /// Adds the stacks of `other` as callees of `parent`. Once this tree has `limit` nodes, new stacks are charged to
+  /// their longest known prefix, and the result is false.
+  bool merge(const CallTree& other, NodeId parent, size_t limit = kNever);
+
+  /// Puts the children of each node in order of name.
+  void sort(const Functions& functions);
+
+  /// Calls `enter(node)` before a node's children and `leave(node)` after them, for all but the root. If `enter`
+  /// returns false, both the children and `leave` are skipped.
+  template <class Enter, class Leave>
+  void walk(const Enter& enter, const Leave& leave) const {
+    for (NodeId id = nodes_[root_].first_child; id != 0;) {
+      if (enter(id)) {
+        if (nodes_[id].first_child != 0) {
+          id = nodes_[id].first_child;
+          continue;
+        }
+        leave(id);
+      }
+      while (nodes_[id].next_sibling == 0 && nodes_[id].parent != root_) leave(id = nodes_[id].parent);
+      id = nodes_[id].next_sibling;
+    }
+  }
+
+ private:
+  size_t slot_of(NodeId parent, FunctionId function) const {
+    const size_t mask = slots_.size() - 1;
+    size_t slot = (u64{parent} << 24 ^ function) * 0x9e3779b97f4a7c15 >> 32 & mask;
+    while (slots_[slot] != 0 && (nodes_[slots_[slot]].parent != parent || nodes_[slots_[slot]].function != function)) {
+      slot = (slot + 1) & mask;
+    }
+    return slot;
+  }
+
+  NodeId add(NodeId parent, FunctionId function);
+  void link(NodeId id);
+
+  std::vector<Node> nodes_ = std::vector<Node>(2);
+  std::vector<NodeId> slots_ = std::vector<NodeId>(16);  ///< a hash table by parent and function
+  NodeId root_ = 1;
+};
+
+/// Grows a tree for each stack, because its callers may turn up later, and merges it into one when the stack ends.
+class TreeBuilder final : public StackObserver {
+ public:
+  /// Of the merged tree; they take 40 bytes each.
+  static constexpr size_t kMaxNodes = 1 << 22;
+
+  explicit TreeBuilder(const Functions& functions) : functions_(functions) {}
+
+  void enter(const Stack& stack) override;
+  void leave(const Stack& stack, bool whole) override;
+  void adopt(const Stack& stack, FunctionId caller) override;
+  void graft(const Stack& stack, const Stack& later, FunctionId callee) override;
+  void finish(const Stack& stack) override;
+
+  CallTree& tree() { return merged_; }
+
+  /// Whether there were more than kMaxNodes distinct stacks.
+  bool overflowed() const { return overflowed_; }
+
+ private:
+  struct Growing {
+    CallTree tree;
+    CallTree::NodeId top = tree.root();
+  };
+
+  void merge(Growing& growing);
+  void merge_all();
+
+  const Functions& functions_;
+  PerStack<Growing> growing_;
+  size_t new_nodes_ = 0;  ///< since the last `merge_all`
+  CallTree merged_;
+  bool overflowed_ = false;
+};
+
+}  // namespace ptdecode

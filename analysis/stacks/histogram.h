@@ -1,0 +1,54 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <vector>
+
+#include "decoder/bytes.h"
+#include "ptdecode/calls.h"
+
+namespace ptdecode {
+
+/// Counts values in 32 buckets for each doubling, so a quantile is off by at most 1/64. The extremes are exact.
+class Histogram {
+ public:
+  static u32 bucket_of(u64 value) {
+    const u32 shift = std::bit_width(value | kSteps) - (kStepBits + 1);
+    return shift * kSteps + (value >> shift);
+  }
+
+  void add(u64 value) {
+    const u32 bucket = bucket_of(value);
+    if (bucket - first_ >= counts_.size()) [[unlikely]] {
+      cover(bucket);
+    }
+    ++counts_[bucket - first_];
+    min_ = std::min(min_, value);
+    max_ = std::max(max_, value);
+  }
+
+  void merge(const Histogram& other);
+
+  u64 count() const;
+  u64 max() const { return max_; }
+
+  /// The value that `percent` of all do not exceed; 0 if there is none.
+  u64 quantile(unsigned percent) const;
+
+  /// Two buckets for each doubling, from the least value to the greatest.
+  std::vector<DurationBucket> coarse() const;
+
+ private:
+  static constexpr u32 kStepBits = 5;
+  static constexpr u32 kSteps = 1 << kStepBits;
+
+  static u64 least_of(u32 bucket);
+  void cover(u32 bucket);
+
+  std::vector<u64> counts_;
+  u32 first_ = 0;
+  u64 min_ = kNever;
+  u64 max_ = 0;
+};
+
+}  // namespace ptdecode

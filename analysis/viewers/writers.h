@@ -1,0 +1,54 @@
+// The writers of each format, behind ptdecode/stacks.h.
+#pragma once
+
+#include "analysis/stacks/call_tree.h"
+#include "analysis/stacks/tracker.h"
+#include "ptdecode/stacks.h"
+
+namespace ptdecode::viewers {
+
+/// Writers pass on their text in pieces of about this size.
+inline constexpr size_t kPieceSize = 256 << 10;
+
+/// `weight` must be one that the trace has.
+struct Stacks {
+  const CallTree& tree;
+  const Functions& functions;
+  bool timed;
+  StackWeight weight;
+};
+
+void write_folded(const Stacks& stacks, const TextSink& sink);
+void write_pprof(const Stacks& stacks, const TextSink& sink);
+
+/// Runs the tracker, and returns the stacks in order of name.
+CallTree grow_tree(Session& session, StackTracker& tracker, std::vector<StackObserver*> others = {},
+                   const std::function<void(const Stretch&)>& visit = {});
+
+void write_page(Session& session, StackTracker& tracker, const StackOptions& options, const TextSink& sink);
+
+/// A thread as a timeline shows it.
+struct Track {
+  u32 index = 0;
+  i32 pid = 0;
+  i32 tid = 0;
+  std::string name;
+};
+
+/// Encodes one file of a timeline into `out`. The events of a track come in order of time, and properly nested.
+class TimelineEncoder {
+ public:
+  virtual ~TimelineEncoder() = default;
+
+  /// Before the track's first event, and again when it changes.
+  virtual void describe(const Track& track) = 0;
+  virtual void begin(const Track& track, u64 time, FunctionId function) = 0;
+  virtual void end(const Track& track, u64 time) = 0;
+  virtual void instant(const Track& track, u64 time, const char* name) = 0;
+  virtual void finish() {}
+};
+
+std::unique_ptr<TimelineEncoder> make_perfetto_encoder(const Functions& functions, std::string& out);
+std::unique_ptr<TimelineEncoder> make_chrome_encoder(const Functions& functions, std::string& out);
+
+}  // namespace ptdecode::viewers
