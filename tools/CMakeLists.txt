@@ -1,0 +1,29 @@
+add_compile_definitions(PTDECODE_VERSION="${PROJECT_VERSION}")
+add_subdirectory(c)
+if(PTDECODE_PYTHON)
+  add_subdirectory(python)
+endif()
+
+find_package(CLI11 REQUIRED)
+
+# The subcommands register themselves, so they are linked as objects.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX /main.cpp$)
+add_library(ptdecode_commands OBJECT EXCLUDE_FROM_ALL ${sources})
+target_link_libraries(ptdecode_commands PUBLIC ptdecode_analysis PRIVATE CLI11::CLI11)
+set_source_files_properties(parser.cpp PROPERTIES COMPILE_OPTIONS -O1)  # runs once, and is slow to optimise
+
+# It holds the library's code itself, and so runs from wherever it is copied to.
+add_executable(ptdecode main.cpp)
+target_link_libraries(ptdecode PRIVATE ptdecode_commands)
+set_target_properties(ptdecode PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# With this folder first on PATH, the program stands in for perf.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/perf-link)
+file(CREATE_LINK ../ptdecode ${PROJECT_BINARY_DIR}/perf-link/perf SYMBOLIC)
+
+if(PTDECODE_INSTALL)
+  add_subdirectory(manual)
+elseif(NOT PROJECT_IS_TOP_LEVEL)
+  set_target_properties(ptdecode PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()

@@ -1,0 +1,1 @@
+ptdecode_layer(c ptdecode_analysis)

@@ -1,0 +1,55 @@
+// What all functions of the C interface do at its edge.
+#pragma once
+
+#include <algorithm>
+#include <cstdio>
+#include <cstring>
+#include <stdexcept>
+
+#include "ptdecode/c_api.h"
+#include "ptdecode/trace.h"
+
+struct ptdecode_trace {
+  ptdecode::Trace trace;
+};
+
+namespace ptdecode::c {
+
+/// Returns what `work` does or, if it throws, `failure`.
+template <class Result, class Work>
+Result guarded(ptdecode_error* error, Result failure, const Work& work) {
+  const auto fail = [&](const char* message) {
+    if (error != nullptr) std::snprintf(error->message, sizeof error->message, "%s", message);
+    return failure;
+  };
+  try {
+    return work();
+  } catch (const std::bad_alloc&) {
+    return fail("out of memory");
+  } catch (const std::exception& thrown) {
+    return fail(thrown.what());
+  }
+}
+
+template <class T>
+T* required(T* argument, const char* name) {
+  if (argument == nullptr) throw std::invalid_argument(std::string(name) + " is NULL");
+  return argument;
+}
+
+/// A copy of options that a caller of any version gave. Members that it did not know are zero.
+template <class Options>
+Options read_options(const Options* given) {
+  Options options{};
+  if (given == nullptr) return options;
+  if (given->size < sizeof given->size) throw std::invalid_argument("the `size` of the options is not set");
+  const auto* bytes = reinterpret_cast<const char*>(given);
+  const size_t known = std::min(given->size, sizeof options);
+  if (std::any_of(bytes + known, bytes + given->size, [](char byte) { return byte != 0; })) {
+    throw std::invalid_argument("an option is set that this version of ptdecode does not have");
+  }
+  std::memcpy(&options, given, known);
+  return options;
+}
+
+}  // namespace ptdecode::c

@@ -1,0 +1,101 @@
+// The formats of `export` that are made of exact counts.
+#include <fmt/core.h>
+
+#include "ptdecode/counts.h"
+#include "tools/export.h"
+#include "tools/terminal.h"
+
+namespace ptdecode::tools {
+namespace {
+
+class CountFormats final : public Exporter {
+  void declare(FormatOptions& options) override {
+    options.of({"autofdo", "bolt", "gmon", "lcov", "llvm"})
+        .value("--binary", "BIN", binaries_, "The program or library to profile; lcov takes any number");
+  }
+
+  int run(const ExportRequest& request) override {
+    const std::string& format = request.format;
+    if (format != "counts" && format != "lcov" && binaries_.size() != 1) {
+      throw std::runtime_error("--format " + format + " needs one --binary BIN");
+    }
+    // Whoever names a binary should not have to say again where it is.
+    search_ = request.input.open_options();
+    for (const std::string& binary : binaries_) {
+      const size_t slash = binary.rfind('/');
+      search_.binaries.push_back(slash == std::string::npos ? "." : binary.substr(0, slash + 1));
+    }
+    request.write([&](const TextSink& sink) { write(format, count(request), sink); });
+    return 0;
+  }
+
+  void write(const std::string& format, const Counts& counts, const TextSink& sink) const {
+    if (format == "counts") return counts.save(sink);
+    if (format == "lcov") return write_lcov(counts, binaries_, search_, sink);
+    if (format == "bolt") return write_bolt(counts, binaries_[0], sink);
+    if (format == "llvm") return write_llvm(counts, binaries_[0], sink);
+    if (format == "autofdo") return write_autofdo(counts, binaries_[0], sink);
+    if (const std::uint64_t unit = write_gmon(counts, binaries_[0], sink); unit != 1) {
+      complain(
+          fmt::format("the counts are too large for gprof, so its histogram is in units of {} instructions", unit));
+    }
+  }
+
+  Counts count(const ExportRequest& request) {
+    std::vector<std::string> saved;
+    std::vector<std::string> recordings;
+    for (std::string& path : request.input.paths()) (Counts::is_saved(path) ? saved : recordings).push_back(path);
+    if (!saved.empty() && request.filtered) {
+      throw std::runtime_error(saved[0] + " holds counts, which can no longer be filtered");
+    }
+    several_ = saved.size() + recordings.size() > 1;
+    Counts all = Counts::load(saved, [this](const std::string& cause) { skip(cause); });
+    for (const std::string& path : recordings) {
+      const Counts one = count_recording(request, path);
+      try {
+        all.merge(one);
+      } catch (const std::runtime_error& error) {
+        throw std::runtime_error(fmt::format("cannot add {}: {}", path, error.what()));
+      }
+    }
+    if (all.recording_count() == 0) throw std::runtime_error("none of the files could be used");
+    return all;
+  }
+
+  /// Warnings are told at once, so that no recording stays open, and because they explain a later failure.
+  Counts count_recording(const ExportRequest& request, const std::string& path) const {
+    std::optional<Trace> trace;
+    try {
+      trace = Trace::open(path, search_);
+    } catch (const std::runtime_error& error) {
+      skip(error.what());
+      return {};
+    }
+    const DecodeOptions decode = request.decode.decode_options(*trace);
+    Counts counts;
+    std::string failure;
+    try {
+      counts = Counts(*trace, decode, request.decode.filter);
+    } catch (const std::runtime_error& error) {
+      failure = error.what();
+    }
+    hide_progress();
+    for (const std::string& line : trace->warnings()) complain(several_ ? fmt::format("{}: {}", path, line) : line);
+    if (!failure.empty()) skip(path + ": " + failure);
+    return counts;
+  }
+
+  void skip(const std::string& cause) const {
+    if (!several_) throw std::runtime_error(cause);
+    complain("skipped: " + cause);
+  }
+
+  std::vector<std::string> binaries_;
+  OpenOptions search_;
+  bool several_ = false;
+};
+
+const ExportFamily kCounts({"autofdo", "bolt", "counts", "gmon", "lcov", "llvm"}, make_exporter<CountFormats>);
+
+}  // namespace
+}  // namespace ptdecode::tools

@@ -1,0 +1,85 @@
+#include <cmath>
+#include <cstdlib>
+#include <map>
+
+#include "analysis/output.h"
+#include "ptdecode/stacks.h"
+#include "tools/export.h"
+
+namespace ptdecode::tools {
+namespace {
+
+std::uint64_t nanoseconds(const std::string& text) {
+  const std::map<std::string, double> units{{"ns", 1}, {"us", 1e3}, {"ms", 1e6}, {"s", 1e9}};
+  char* unit = nullptr;
+  const double number = std::strtod(text.c_str(), &unit);
+  if (text == "0") return 0;
+  if (unit == text.c_str() || !units.contains(unit) || !(number >= 0 && number * units.at(unit) < 1e18)) {
+    throw std::runtime_error("'" + text + "' is no duration such as 500ns, 10us, 1.5ms or 2s");
+  }
+  return std::llround(number * units.at(unit));
+}
+
+/// `calls.json` is followed by `calls.1.json`.
+std::string numbered(std::string path, unsigned number) {
+  const size_t dot = path.rfind('.');
+  const bool has_extension = dot != std::string::npos && dot > path.rfind('/') + 1;
+  return path.insert(has_extension ? dot : path.size(), "." + std::to_string(number));
+}
+
+class Stacks final : public Exporter {
+  void declare(FormatOptions& options) override {
+    const auto set_weight = [this](const std::string& name) {
+      if (name != "instructions" && name != "time") throw std::runtime_error("the weights are instructions and time");
+      weight_ = name == "time" ? StackWeight::Time : StackWeight::Instructions;
+    };
+    options.of({"folded", "pprof", "html"}).value("--weight", "NAME", set_weight, "instructions (default) or time");
+  }
+
+  int run(const ExportRequest& request) override {
+    const Trace trace = request.input.open();
+    const StackFormat format = request.format == "folded"  ? StackFormat::Folded
+                               : request.format == "pprof" ? StackFormat::Pprof
+                                                           : StackFormat::Html;
+    const StackOptions options{request.decode.decode_options(trace), request.decode.filter, format, weight_,
+                               request.input.paths().front()};
+    request.write([&](const TextSink& sink) { write_stacks(trace, options, sink); });
+    return 0;
+  }
+
+  StackWeight weight_ = StackWeight::Instructions;
+};
+
+class Timelines final : public Exporter {
+  void declare(FormatOptions& options) override {
+    const auto set_duration = [this](const std::string& text) { options_.min_duration = nanoseconds(text); };
+    Options& own = options.of({"perfetto", "chrome"});
+    own.value("--min-duration", "TIME", set_duration, "Leave out calls shorter than this, such as 10us");
+    own.value("--split", "N", options_.split, "Go on in another file after every N calls");
+  }
+
+  int run(const ExportRequest& request) override {
+    if (options_.split != 0 && request.output == "-") throw std::runtime_error("--split needs a file name after -o");
+    const Trace trace = request.input.open();
+    auto file = std::make_unique<OutputFile>(request.output);
+    unsigned number = 0;
+    options_.decode = request.decode.decode_options(trace);
+    options_.filter = request.decode.filter;
+    options_.format = request.format == "chrome" ? TimelineFormat::Chrome : TimelineFormat::Perfetto;
+    options_.next_file = [&] {
+      file->commit();
+      file = std::make_unique<OutputFile>(numbered(request.output, ++number));
+    };
+    write_timeline(trace, options_, [&](std::string_view bytes) { file->write(bytes); });
+    file->commit();
+    return 0;
+  }
+
+  TimelineOptions options_;
+};
+
+const ExportFamily kStacks({"folded", "pprof", "html"}, make_exporter<Stacks>);
+const ExportFamily kTimelines({"perfetto", "chrome"}, make_exporter<Timelines>);
+
+}  // namespace
+}  // namespace ptdecode::tools

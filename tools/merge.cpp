@@ -1,0 +1,34 @@
+#include "analysis/output.h"
+#include "ptdecode/counts.h"
+#include "tools/command.h"
+#include "tools/terminal.h"
+
+namespace ptdecode::tools {
+namespace {
+
+class Merge final : public Command {
+  void declare(Options& options) override {
+    const auto add = [this](const std::string& path) { inputs_.push_back(path); };
+    options.positional("FILE", add, "What export --format counts or merge wrote; - for standard input");
+    options.value("-o,--output", "FILE", output_, "Where to write; - for standard output");
+  }
+
+  int run() override {
+    if (inputs_.empty()) throw std::runtime_error("merge needs the files to merge");
+    if (output_.empty()) throw std::runtime_error("merge needs -o FILE, or -o - for standard output");
+    OutputFile file(output_);
+    const Counts all = Counts::load(inputs_, [](const std::string& cause) { complain("skipped: " + cause); });
+    if (all.recording_count() == 0) throw std::runtime_error("none of the files could be used");
+    all.save([&file](std::string_view bytes) { file.write(bytes); });
+    file.commit();
+    return 0;
+  }
+
+  std::vector<std::string> inputs_;
+  std::string output_;
+};
+
+const Registration kMerge("merge", "Add up saved counts, each recording once", make_command<Merge>);
+
+}  // namespace
+}  // namespace ptdecode::tools

@@ -1,0 +1,125 @@
+import json
+import os
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+from . import _core
+from ._counts import Counts
+from ._values import Filter, Location, Path, Sample, SourceLine, Table
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+T = TypeVar("T")
+
+COLUMNS = {"kind": "u1", "length": "u1", "flags": "u2", "cpu": "i4", "pid": "i4", "tid": "i4", "time": "u8", "ip": "u8",
+           "target": "u8", "period": "u8", "payload": "u8", "space": "u8"}
+
+
+def listed(values: Iterable[T]) -> list[T]:
+    """One name where several are wanted must not turn into its letters."""
+    if isinstance(values, (str, bytes, os.PathLike)):
+        raise TypeError(f"expected a list, not {values!r}")
+    return list(values)
+
+
+def encoded(names: Iterable[Path]) -> list[bytes]:
+    return [os.fsencode(name) for name in listed(names)]
+
+
+class Trace:
+    """An open recording; see `open`. Any number of threads may use it at once, each with iterators of its own."""
+
+    def __init__(self, core: _core.Trace, jobs: int) -> None:
+        self._open: _core.Trace | None = core
+        self._jobs = jobs
+
+    def close(self) -> None:
+        """Lets go of the recording, as the end of a `with` block does. Iterators that exist go on working."""
+        self._open = None
+
+    def __enter__(self) -> "Trace":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def warnings(self) -> list[str]:
+        """What was skipped or missing so far: ask after decoding."""
+        return self._native.warnings()
+
+    def samples(self, itrace: str | None = None, *, only: Filter = Filter()) -> Iterator[Sample]:
+        """The samples and errors that `script --itrace=...` prints, in order."""
+        reader = _core.SampleReader(self._native, self._choice(only), itrace)
+        return (Sample._make(row) for rows in iter(reader.rows, []) for row in rows)
+
+    def batches(self, itrace: str | None = None, *, only: Filter = Filter(), columns: Iterable[str] | None = None,
+                size: int = 1 << 14) -> Iterator[dict[str, "NDArray[Any]"]]:
+        """The same as NumPy arrays of up to `size` rows, by the names of Sample's integers. They are yours to keep."""
+        import numpy
+
+        names = list(COLUMNS) if columns is None else listed(columns)
+        if not names or not set(names) <= set(COLUMNS):
+            raise ValueError(f"columns must be some of {', '.join(COLUMNS)}")
+        if size < 1:
+            raise ValueError("size must be at least 1")
+        reader = _core.SampleReader(self._native, self._choice(only), itrace)
+
+        def generate() -> Iterator[dict[str, "NDArray[Any]"]]:
+            while count := reader.fill(arrays := {name: numpy.empty(size, COLUMNS[name]) for name in names}, size):
+                yield {name: array[:count] for name, array in arrays.items()}
+        return generate()
+
+    def locate(self, space: int, address: int) -> Location:
+        return Location(*self._native.locate(space, address))
+
+    def lines(self, space: int, address: int) -> list[SourceLine]:
+        """The innermost inlined function first; empty without debug information."""
+        return [SourceLine(*line) for line in self._native.lines(space, address)]
+
+    def report(self, itrace: str | None = None, *, sort: Iterable[str] = (), only: Filter = Filter()) -> Table:
+        """The rows of `report --format json`, each with its `event`."""
+        events = json.loads(self._native.report(self._choice(only), itrace, listed(sort)))["events"]
+        return [{"event": event["event"], **row} for event in events for row in event["rows"]]
+
+    def calls(self, *, only: Filter = Filter()) -> Table:
+        """The functions of `calls --format json`, each with the `unit` of its durations."""
+        profile = json.loads(self._native.calls(self._choice(only)))
+        return [{**row, "unit": profile["unit"]} for row in profile["functions"]]
+
+    def stacks(self, weight: Literal["instructions", "time"] = "instructions", *, only: Filter = Filter()) -> Table:
+        """The lines of `export --format folded`, as the columns `stack` and `weight`."""
+        if weight not in ("instructions", "time"):
+            raise ValueError("weight must be 'instructions' or 'time'")
+        lines = self._native.folded(self._choice(only), weight == "time").splitlines()
+        return [{"stack": os.fsdecode(stack), "weight": int(value)}
+                for stack, _, value in (line.rpartition(b" ") for line in lines)]
+
+    def counts(self, *, only: Filter = Filter()) -> Counts:
+        """How often each range of code ran and each branch was taken."""
+        return Counts._of(_core.Counts.of(self._native, self._choice(only)))
+
+    def check(self, *, verify: bool = False) -> dict[str, Any]:
+        """What `check --json` prints."""
+        return dict(json.loads(self._native.check(self._jobs, verify)))
+
+    @property
+    def _native(self) -> _core.Trace:
+        if self._open is None:
+            raise ValueError("the trace is closed")
+        return self._open
+
+    def _choice(self, only: Filter) -> _core.Choice:
+        return _core.Choice(self._jobs, list(only.cpus), sorted(only.times), list(only.pids), list(only.tids),
+                            encoded(only.comms), encoded(only.dsos), encoded(only.symbols))
+
+
+def open(path: Path = "perf.data", *, symfs: Path | None = None, binaries: Iterable[Path] = (),
+         build_id_cache: Path | None = None, vmlinux: Path | None = None, kallsyms: Path | None = None,
+         jobs: int = 0) -> Trace:
+    """Opens a recording or a bundle. The options are the command's; `jobs` 0 uses every cpu that the process may."""
+    if jobs < 0:
+        raise ValueError("jobs must not be negative")
+    root, cache, kernel, symbols = encoded(each or "" for each in (symfs, build_id_cache, vmlinux, kallsyms))
+    return Trace(_core.Trace(os.fsencode(path), root, encoded(binaries), cache, kernel, symbols), jobs)

@@ -1,0 +1,101 @@
+#include "tools/shared_options.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <stdexcept>
+
+#include "tools/terminal.h"
+
+namespace ptdecode::tools {
+namespace {
+
+constexpr unsigned kMostJobs = 1024;
+
+std::vector<Trace> opened;
+bool read_standard_input = false;
+
+/// As perf does, prefer a pipe on standard input, but not to a perf.data that is there: scripts inherit idle pipes.
+std::string default_input() {
+  struct stat status {};
+  const bool piped = fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode);
+  return piped && access("perf.data", F_OK) != 0 ? "-" : "perf.data";
+}
+
+}  // namespace
+
+void InputOptions::declare_file(Options& options) {
+  const auto add = [this](const std::string& path) { paths_.push_back(path); };
+  const auto nothing = [] {};
+  options.positional("FILE", add, "The recording: perf.data by default, - for standard input");
+  options.value("-i,--input", "FILE", add, "The same");
+  options.flag("-f,--force", nothing, "As in perf; a file's owner is never checked");
+}
+
+void InputOptions::declare(Options& options) {
+  declare_file(options);
+  options.value("--symfs", "DIR", open_.symfs, "Look for binaries as if DIR were the root");
+  options.value("--binaries", "DIR", open_.binaries, "Also look for binaries in DIR; may be repeated");
+  options.value("--buildid-dir", "DIR", open_.build_id_cache, "perf's build-id cache (~/.debug)");
+  options.value("-k,--vmlinux", "FILE", open_.vmlinux, "The kernel's image");
+  options.value("--kallsyms", "FILE", open_.kallsyms, "The kernel's symbols");
+}
+
+std::vector<std::string> InputOptions::paths() const { return paths_.empty() ? std::vector{default_input()} : paths_; }
+
+Trace InputOptions::open() const {
+  const std::vector<std::string> all = paths();
+  if (all.size() > 1) throw std::runtime_error("expected one recording, but got '" + all[0] + "' and '" + all[1] + "'");
+  return open(all[0]);
+}
+
+Trace InputOptions::open(const std::string& path) const {
+  read_standard_input |= path == "-";
+  return opened.emplace_back(Trace::open(path, open_));
+}
+
+std::vector<std::string> take_warnings() {
+  std::vector<std::string> lines;
+  for (const Trace& trace : opened) {
+    for (std::string& line : trace.warnings()) lines.push_back(std::move(line));
+  }
+  opened.clear();
+  return lines;
+}
+
+bool consumed_standard_input() { return read_standard_input; }
+
+void DecodeChoice::declare_jobs(Options& options) {
+  options.value("--jobs", "N", jobs_, "Threads to use; by default one for each available cpu");
+}
+
+void DecodeChoice::declare(Options& options, bool short_dsos) {
+  const auto set_cpus = [this](const std::string& text) { cpus_ = parse_cpus(text); };
+  declare_jobs(options);
+  options.value("--time", "RANGES", times_, "Only these times: START,STOP in seconds, 10%/2 or 0%-10%");
+  options.value("-C,--cpu", "LIST", set_cpus, "Only these cpus, such as 0,2-5");
+  options.list("--pid", "LIST", filter.pids, "Only these processes");
+  options.list("--tid", "LIST", filter.tids, "Only these threads");
+  options.list("-c,--comms", "LIST", filter.comms, "Only threads with these names");
+  options.list(short_dsos ? "-d,--dsos" : "--dsos", "LIST", filter.dsos, "Only code in these binaries");
+  options.list("-S,--symbols", "LIST", filter.symbols, "Only code in these symbols, or at these addresses");
+}
+
+DecodeOptions DecodeChoice::decode_options(const Trace& trace, bool relative_times) const {
+  if (jobs_ > kMostJobs) throw std::runtime_error("--jobs can be at most " + std::to_string(kMostJobs));
+  DecodeOptions options;
+  options.jobs = jobs_;
+  options.cpus = cpus_;
+  if (!times_.empty()) options.times = parse_times(trace, times_, relative_times);
+  options.progress = show_progress;
+  return options;
+}
+
+void ItraceChoice::declare(Options& options) {
+  const auto choose = [this](const std::optional<std::string>& value) { *this = {true, true, value}; };
+  const auto refuse = [this] { *this = {false, false, std::nullopt}; };
+  options.optional_value("--itrace", "LETTERS", choose, "What to make of the trace, as in perf: b, cr, i10us, ...");
+  options.flag("--no-itrace", refuse, "Do not decode the trace");
+}
+
+}  // namespace ptdecode::tools

@@ -1,0 +1,73 @@
+// Groups of options that several subcommands have.
+#pragma once
+
+#include "analysis/dump.h"
+#include "ptdecode/filter.h"
+#include "ptdecode/trace.h"
+#include "tools/command.h"
+
+namespace ptdecode::tools {
+
+/// The recording, and where its binaries are.
+class InputOptions {
+ public:
+  /// The file as an argument or after -i, and -f.
+  void declare_file(Options& options);
+
+  /// Those, and --symfs, --binaries, --vmlinux, --kallsyms and --buildid-dir.
+  void declare(Options& options);
+
+  /// At least one.
+  std::vector<std::string> paths() const;
+  const OpenOptions& open_options() const { return open_; }
+
+  /// Opens the only recording. Its warnings are printed when the subcommand has run.
+  Trace open() const;
+  Trace open(const std::string& path) const;
+
+ private:
+  std::vector<std::string> paths_;
+  OpenOptions open_;
+};
+
+/// The warnings of every recording that InputOptions opened, which it then lets go of.
+std::vector<std::string> take_warnings();
+
+/// Whether a recording was read from standard input, which cannot be read again.
+bool consumed_standard_input();
+
+/// What to decode, and on how many threads.
+class DecodeChoice {
+ public:
+  /// --jobs.
+  void declare_jobs(Options& options);
+
+  /// That, and --time, --cpu, --pid, --tid, --comms, --dsos and --symbols. In perf, only `report` has -d for --dsos.
+  void declare(Options& options, bool short_dsos = false);
+
+  /// With a progress bar. With `relative_times`, --time counts from the start of the recording.
+  DecodeOptions decode_options(const Trace& trace, bool relative_times = false) const;
+
+  Filter filter;
+
+ private:
+  unsigned jobs_ = 0;
+  std::string times_;
+  std::vector<int> cpus_;
+};
+
+/// --itrace and --no-itrace.
+struct ItraceChoice {
+  void declare(Options& options);
+
+  /// If the value has the letter `d`.
+  void write_log(const Trace& trace, const DecodeOptions& decode, const TextSink& sink) const {
+    if (text) write_debug_log(trace, *text, decode, sink);
+  }
+
+  bool given = false;               ///< --itrace was, with or without a value
+  bool decode_trace = true;         ///< false after --no-itrace
+  std::optional<std::string> text;  ///< the value
+};
+
+}  // namespace ptdecode::tools
