@@ -1,0 +1,55 @@
+find_package(GTest REQUIRED)
+
+set(PTDECODE_SIM_BUILD "" CACHE PATH "Another build folder, whose simulator and corpus this one uses")
+
+add_subdirectory(sim)
+if(NOT PTDECODE_SIM_BUILD)
+  add_subdirectory(bench)
+endif()
+
+add_library(test_settings INTERFACE)
+target_link_libraries(test_settings INTERFACE ptdecode_c GTest::gmock GTest::gtest ipt sim_truth)
+target_compile_options(test_settings INTERFACE -O0)  # the tests' own code is slow to compile and quick to run
+target_compile_definitions(test_settings INTERFACE
+  PTDECODE_TOOL="$<TARGET_FILE:ptdecode>"
+  PTDECODE_CORPUS="${PROJECT_BINARY_DIR}/corpus"
+  PTDECODE_SOURCE="${PROJECT_SOURCE_DIR}")
+if(PTDECODE_SANITIZE MATCHES fuzzer)
+  target_compile_options(test_settings INTERFACE -fno-sanitize=fuzzer-no-link)  # only the product's coverage counts
+endif()
+
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support})
+target_link_libraries(test_support PUBLIC test_settings)
+
+# A program for each NAME_test.cpp, so that one can be built and run alone.
+file(GLOB_RECURSE suites CONFIGURE_DEPENDS *_test.cpp)
+foreach(suite ${suites})
+  get_filename_component(name ${suite} NAME_WE)
+  add_executable(${name} ${suite})
+  target_link_libraries(${name} PRIVATE test_support GTest::gtest_main)
+  add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
+endforeach()
+
+# The sanitizers leave out suites that mostly wait for outside programs.
+set_tests_properties(script_perf_test PROPERTIES LABELS outside)
+
+set(threads_suites parallel_test parallel_command_test)
+set_tests_properties(${threads_suites} PROPERTIES LABELS threads)
+add_custom_target(threads_tests DEPENDS ptdecode ${threads_suites})
+
+add_subdirectory(fuzz)
+
+if(NOT PTDECODE_SANITIZE)
+  add_test(NAME exported_symbols COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/library/check-symbols $<TARGET_FILE:ptdecode_shared>)
+endif()
+
+if(PTDECODE_PYTHON)
+  find_package(Python3 REQUIRED)
+  foreach(suite api cluster)
+    add_test(NAME python_${suite}_test
+      COMMAND Python3::Interpreter -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/python/${suite}_test.py)
+    set_tests_properties(python_${suite}_test PROPERTIES
+      ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;PTDECODE_BUILD=${PROJECT_BINARY_DIR};DEBUGINFOD_URLS=")
+  endforeach()
+endif()

@@ -1,0 +1,119 @@
+// Samples do not depend on threads, on chunks, or on how much of the trace is skipped.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <map>
+#include <random>
+
+#include "tests/support/samples.h"
+
+namespace ptdecode::test {
+namespace {
+
+template <class Keep>
+std::vector<u64> digests(const std::vector<WholeSample>& samples, Keep&& keep) {
+  std::vector<u64> all;
+  for (const WholeSample& sample : samples) {
+    if (keep(sample)) all.push_back(sample.digest());
+  }
+  return all;
+}
+
+std::vector<u64> digests(const Trace& trace, const SamplingOptions& options) {
+  return digests(all_samples(trace, options), [](const RawSample&) { return true; });
+}
+
+void expect_same(const std::vector<u64>& got, const std::vector<u64>& wanted) {
+  ASSERT_FALSE(wanted.empty());
+  EXPECT_TRUE(got == wanted) << got.size() << " samples for " << wanted.size() << "; the first to differ is number "
+                             << std::ranges::mismatch(got, wanted).in1 - got.begin();
+}
+
+class Seams : public testing::TestWithParam<std::string> {};
+
+// With chunks of a few bytes, seams fall between any two packets: inside interrupts, overflows, transactions and
+// context switches. Larger ones hold a sync point, and are decoded ahead from a guess.
+TEST_P(Seams, AnyThreadsAndChunksGiveTheSameSamples) {
+  const Trace trace = open_case(GetParam());
+  std::mt19937 random(std::hash<std::string>{}(GetParam()));
+  const char* const itrace = "i300tbxwpeg4l2";
+  const std::vector<u64> wanted = digests(trace, options_for(itrace));
+  for (const u64 chunk_bytes : {7 + random() % 30, 200 + random() % 600, 1000 + random() % 4000}) {
+    const unsigned jobs = 2 + random() % 3;
+    SCOPED_TRACE(testing::Message() << jobs << " jobs, chunks of " << chunk_bytes);
+    expect_same(digests(trace, options_for(itrace, jobs, chunk_bytes)), wanted);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Corpus, Seams,
+                         testing::Values("pt-cpu", "pt-cyc", "pt-deferred", "pt-thread-tsc", "pt-multi", "pt-tsx",
+                                         "pt-overflow", "pt-ptwrite", "pt-filter", "pt-power", "pt-kernel",
+                                         "pt-kernel-pokes", "pt-snapshot", "pt-sample", "pt-lost", "pt-damaged",
+                                         "pt-nomtc", "pt-256cpu", "pt-jit", "bts-multi", "etm4-cpu", "etm4-retstack",
+                                         "etm4-overflow", "ete-trbe"),
+                         [](const auto& name) { return test_name(name.param); });
+
+class Shortcuts : public testing::TestWithParam<std::string> {
+ protected:
+  static constexpr u64 kChunk = 600;
+  Trace trace = open_case(GetParam());
+};
+
+TEST_P(Shortcuts, TimeAndCpuEqualFilteringAFullRun) {
+  for (const char* itrace : {"b", "i100ig4"}) {
+    const std::vector<WholeSample> full = all_samples(trace, options_for(itrace));
+    const WholeSample& middle = full.at(full.size() * 3 / 5);
+    SamplingOptions options = options_for(itrace, 2, kChunk);
+    const TimeRange range{middle.time, full.at(full.size() * 7 / 10).time};
+    options.decode.times = {range};
+    expect_same(digests(trace, options), digests(full, [&](const RawSample& sample) {
+                  return range.first <= sample.time && sample.time <= range.last;
+                }));
+    options.decode.times.clear();
+    options.decode.cpus = {middle.cpu};
+    expect_same(digests(trace, options),
+                digests(full, [&](const RawSample& sample) { return sample.cpu == middle.cpu; }));
+  }
+}
+
+TEST_P(Shortcuts, TimeSkipsMostOfTheTrace) {
+  const std::vector<WholeSample> full = all_samples(trace, options_for("b"));
+  SamplingOptions options = options_for("b", 1, kChunk);
+  u64 decoded = 0;
+  options.decode.progress = [&](u64 /*done*/, u64 total) { decoded = total; };
+  all_samples(trace, options);
+  const u64 whole = decoded;
+  options.decode.times = {{full.at(full.size() / 2).time, full.at(full.size() / 2).time}};
+  all_samples(trace, options);
+  EXPECT_LT(decoded, whole * 3 / 4);
+}
+
+TEST_P(Shortcuts, LastGivesTheEndOfEachThread) {
+  const std::vector<WholeSample> full = all_samples(trace, options_for("b"));
+  for (const size_t count : {3, 2000}) {
+    std::map<i32, size_t> left;
+    for (const WholeSample& sample : full) ++left[sample.task.tid];
+    SamplingOptions options = options_for("b", 2, kChunk);
+    options.last = count;
+    expect_same(digests(trace, options),
+                digests(full, [&](const RawSample& sample) { return left[sample.task.tid]-- <= count; }));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Corpus, Shortcuts, testing::Values("pt-multi", "pt-cyc-thresh", "ete-trbe"),
+                         [](const auto& name) { return test_name(name.param); });
+
+TEST(Cancel, EndsTheRunEarly) {
+  const Trace trace = open_case("pt-multi");
+  std::atomic<bool> cancel = false;
+  SamplingOptions options = options_for("b", 3, 500);
+  const size_t all = all_samples(trace, options).size();
+  options.decode.cancel = &cancel;
+  options.decode.progress = [&](u64 done, u64 total) { cancel = done > total / 10; };
+  const size_t some = all_samples(trace, options).size();
+  EXPECT_GT(some, 0U);
+  EXPECT_LT(some, all / 2);
+}
+
+}  // namespace
+}  // namespace ptdecode::test
