@@ -31,6 +31,13 @@ T load(const u8* at) {
   return value;
 }
 
+inline Bytes bytes_of(std::string_view text) { return {reinterpret_cast<const u8*>(text.data()), text.size()}; }
+
+template <class T>
+Bytes bytes_of(std::span<const T> values) {
+  return {reinterpret_cast<const u8*>(values.data()), values.size_bytes()};
+}
+
 /// Reads little-endian fields in order. Reading past the end yields zeros and makes `ok()` false for good, so a
 /// parser checks once, after its last field.
 class ByteReader {

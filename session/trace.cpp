@@ -1,6 +1,5 @@
 #include "ptdecode/trace.h"
 
-#include <algorithm>
 #include <stdexcept>
 
 #include "session/bundle/bundle.h"
@@ -43,11 +42,6 @@ SearchPaths search_paths(const OpenOptions& options, const std::string& path = "
           path,          options.read_code};
 }
 
-template <class T>
-Bytes bytes_of(std::span<const T> bytes) {
-  return {reinterpret_cast<const u8*>(bytes.data()), bytes.size()};
-}
-
 const Mapping* find_mapping(const Session& session, AddressSpace space, u64 address) {
   const auto id = static_cast<SpaceId>(space);
   return session.timeline().has_space(id) ? session.timeline().find(id, address) : nullptr;
@@ -65,7 +59,7 @@ Trace Trace::from_memory(std::span<const std::byte> contents, const OpenOptions&
 }
 
 Trace Trace::from_raw(std::span<const std::byte> bytes, const RawTrace& raw, const OpenOptions& options) {
-  const auto open = [](const std::string& file) { return PerfData::from_memory(bytes_of<char>(file)); };
+  const auto open = [](const std::string& file) { return PerfData::from_memory(bytes_of(file)); };
   return Trace(open_owning(wrap_raw_trace(bytes_of(bytes), raw), open, search_paths(options)));
 }
 
@@ -91,9 +85,7 @@ std::vector<SourceLocation> Trace::lines(AddressSpace space, std::uint64_t addre
 
 std::span<const std::byte> Trace::code(AddressSpace space, std::uint64_t address) const {
   const Mapping* mapping = find_mapping(*session_, space, address);
-  if (mapping == nullptr) return {};
-  const Bytes bytes = mapping->code->bytes(mapping->offset_of(address));
-  return std::as_bytes(bytes.first(std::min<u64>(bytes.size(), mapping->end - address)));
+  return std::as_bytes(mapping != nullptr ? mapping->bytes(mapping->offset_of(address)) : Bytes{});
 }
 
 std::vector<std::string> Trace::warnings() const { return session_->warnings(); }

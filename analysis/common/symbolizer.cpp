@@ -1,14 +1,6 @@
 #include "analysis/common/symbolizer.h"
 
-#include <algorithm>
-
 namespace ptdecode {
-
-Bytes Location::code() const {
-  if (mapping == nullptr) return {};
-  const Bytes bytes = mapping->code->bytes(offset);
-  return bytes.first(std::min<u64>(bytes.size(), mapping->offset_of(mapping->end) - offset));
-}
 
 Location Symbolizer::locate(const Task& task, u64 address) {
   const Mapping* mapping = recent_mapping_;

@@ -18,7 +18,7 @@ struct Location {
   u64 symbol_offset() const { return offset - symbol.start; }
 
   /// The code from here to the end of the mapping; empty if it cannot be had.
-  Bytes code() const;
+  Bytes code() const { return mapping != nullptr ? mapping->bytes(offset) : Bytes{}; }
 };
 
 /// Resolves addresses, and remembers recent answers. Not thread-safe: give each worker its own.

@@ -118,7 +118,7 @@ void decode(std::string_view bytes, const std::string& name, Recordings& recordi
             std::vector<BinaryCounts>& binaries) {
   if (!bytes.starts_with(kMagic))
     throw std::runtime_error(name + " is not a counts file; export --format counts makes one");
-  ByteReader in({reinterpret_cast<const u8*>(bytes.data()), bytes.size()});
+  ByteReader in(bytes_of(bytes));
   in.skip(kMagic.size());
   if (const auto version = in.read<u32>(); in.ok() && version != kVersion) {
     throw std::runtime_error(

@@ -5,7 +5,6 @@
 //      +--- gap, error, filter --------------------------+--- never resumed ---> counted as far as it got
 #include "analysis/counts/flow_counter.h"
 
-#include <algorithm>
 #include <unordered_map>
 #include <utility>
 
@@ -77,16 +76,11 @@ class FlowCounter {
 
  private:
   bool selects(const Step& step) {
-    if (!decode_.times.empty() && traits_.timed) {
-      const u64 time = traits_.conversion.to_ns(step.time);
-      const auto holds = [time](const TimeRange& range) { return range.first <= time && time <= range.last; };
-      if (std::none_of(decode_.times.begin(), decode_.times.end(), holds)) {
-        ++gaps_;  // most of the trace around here is not even decoded
-        return false;
-      }
+    if (!selects_time(decode_, traits_, step)) {
+      ++gaps_;  // most of the trace around here is not even decoded
+      return false;
     }
-    const std::vector<int>& cpus = decode_.cpus;
-    if (step.cpu >= 0 && !cpus.empty() && std::find(cpus.begin(), cpus.end(), step.cpu) == cpus.end()) return false;
+    if (!decode_.cpus.empty() && !selects_cpu(decode_, step.cpu)) return false;
     return !filter_.tests_task() || filter_.passes_task(step.stretch.layout->task());
   }
 

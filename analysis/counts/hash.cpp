@@ -12,7 +12,7 @@ namespace {
 
 constexpr u64 kPiece = 1 << 16;
 
-std::string bytes_of(XXH128_hash_t hash) {
+std::string canonical_form(XXH128_hash_t hash) {
   XXH128_canonical_t canonical;
   XXH128_canonicalFromHash(&canonical, hash);
   return {std::begin(canonical.digest), std::end(canonical.digest)};
@@ -20,7 +20,7 @@ std::string bytes_of(XXH128_hash_t hash) {
 
 }  // namespace
 
-std::string hash_of(std::string_view bytes) { return bytes_of(XXH3_128bits(bytes.data(), bytes.size())); }
+std::string hash_of(std::string_view bytes) { return canonical_form(XXH3_128bits(bytes.data(), bytes.size())); }
 
 std::string hash_of(const PerfData& data) {
   XXH3_state_t state{};
@@ -38,7 +38,7 @@ std::string hash_of(const PerfData& data) {
       XXH3_128bits_update(&state, piece.data(), piece.size());
     }
   }
-  return bytes_of(XXH3_128bits_digest(&state));
+  return canonical_form(XXH3_128bits_digest(&state));
 }
 
 }  // namespace ptdecode::counts

@@ -16,11 +16,6 @@ constexpr u64 kSynthesizedFields = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPL
 
 bool has(const perf_event_attr& attr, u64 field) { return (attr.sample_type & field) != 0; }
 
-template <class T>
-Bytes bytes_of(std::span<const T> items) {
-  return {reinterpret_cast<const u8*>(items.data()), items.size_bytes()};
-}
-
 void put_call_chain(ByteWriter& out, const perf_event_attr& attr, Bytes chain) {
   if (has(attr, PERF_SAMPLE_CALLCHAIN)) out.put(u64{chain.size() / sizeof(u64)}).append(chain);
 }

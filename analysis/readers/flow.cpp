@@ -4,7 +4,6 @@
 
 #include "analysis/readers/seek.h"
 #include "session/pipeline/flow_cursor.h"
-#include "session/pipeline/selection.h"
 
 namespace ptdecode {
 namespace {
@@ -74,9 +73,8 @@ class RunCursor {
  private:
   void add(const Step& step) {
     const Stretch& stretch = step.stretch;
-    if (stretch.begin == stretch.end) return;
+    if (stretch.begin == stretch.end || !selects(decode_, traits_, step)) return;
     const u64 time = traits_.timed ? traits_.conversion.to_ns(step.time) : 0;
-    if (!selects(decode_, step.cpu, traits_.timed ? std::max<u64>(time, 1) : 0)) return;
 
     // Without a mark, the stretch ends at a stamped edge, whose first instructions the step counts too.
     const u32 through = step.instructions_through - (step.mark != nullptr ? 0 : blocks_[*stretch.end].count - 1);

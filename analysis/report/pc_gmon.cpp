@@ -96,7 +96,7 @@ bool is_gmon(std::string_view bytes) {
 
 PcSamples parse_gmon(std::string_view bytes, const std::string& name, u64 alignment) {
   if (bytes.size() < kHeaderSize) throw std::runtime_error(name + " is cut short in its gmon.out header");
-  const Bytes file(reinterpret_cast<const u8*>(bytes.data()), bytes.size());
+  const Bytes file = bytes_of(bytes);
   const u32 version = load<u32>(&file[4]);
   const bool big_endian = __builtin_bswap32(version) == 1;
   if (version != 1 && !big_endian) {

@@ -120,17 +120,9 @@ ThreadTracker& StackTracker::enter(const Step& step) {
   }
   const bool moved = std::exchange(thread.queue, step.queue) != step.queue;
   traced.cpu = step.cpu;
-  tracker.select(selected_ = selects(thread, step));
+  tracker.select(selected_ = thread.passes && selects(decode_, traits_, step));
   if (std::exchange(thread.switched_out, false) || moved) tracker.come_back(time_of(step.time, traced));
   return tracker;
-}
-
-bool StackTracker::selects(const Thread& thread, const Step& step) const {
-  if (!thread.passes) return false;
-  if (step.cpu >= 0 && !decode_.cpus.empty() && std::ranges::count(decode_.cpus, step.cpu) == 0) return false;
-  if (decode_.times.empty()) return true;
-  const u64 time = traits_.conversion.to_ns(step.time);
-  return std::ranges::any_of(decode_.times, [&](auto& range) { return range.first <= time && time <= range.last; });
 }
 
 /// A thread's time never runs backward, although that of a trace can.

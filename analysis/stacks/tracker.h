@@ -42,7 +42,6 @@ class StackTracker {
 
   Thread& thread_of(i64 key);
   ThreadTracker& enter(const Step& step);
-  bool selects(const Thread& thread, const Step& step) const;
   u64 time_of(u64 tick, const TracedThread& thread) const;
   u64 end_time(const Step& step) const;
   Target target(const Step& step, u64 address) {

@@ -1,6 +1,8 @@
 // What a decoder asks of the world outside the trace: who ran, and what code was where.
 #pragma once
 
+#include <algorithm>
+
 #include "decoder/bytes.h"
 
 namespace ptdecode {
@@ -23,6 +25,12 @@ struct Mapping {
   const Code* code = nullptr;
 
   u64 offset_of(u64 address) const { return address - start + offset; }
+
+  /// The code from an offset in the mapping to at most its end; empty if it cannot be had.
+  Bytes bytes(u64 from) const {
+    const Bytes all = code->bytes(from);
+    return all.first(std::min<u64>(all.size(), offset_of(end) - from));
+  }
 };
 
 /// Names one unchanging version of an address space, kernel included.

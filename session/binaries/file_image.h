@@ -35,6 +35,4 @@ bool is_file(const std::string& path);
 
 inline Bytes bytes_from(Bytes bytes, u64 offset) { return offset < bytes.size() ? bytes.subspan(offset) : Bytes{}; }
 
-inline Bytes bytes_of_text(std::string_view text) { return {reinterpret_cast<const u8*>(text.data()), text.size()}; }
-
 }  // namespace ptdecode

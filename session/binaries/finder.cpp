@@ -330,7 +330,7 @@ std::vector<std::string> Finder::kallsyms_places(const BuildId& kernel) const {
   std::vector<std::string> all;
   if (!paths_.symfs.empty()) {
     all.push_back(paths_.symfs + "/proc/kallsyms");
-  } else if (kernel ? kernel.matches(BuildId::from_notes(bytes_of_text(read_whole_file("/sys/kernel/notes"))))
+  } else if (kernel ? kernel.matches(BuildId::from_notes(bytes_of(read_whole_file("/sys/kernel/notes"))))
                     : is_running_release()) {
     all.emplace_back("/proc/kallsyms");
   }

@@ -40,7 +40,7 @@ class TarWriter {
     const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
     struct stat status {};
     if (file.get() < 0 || fstat(file.get(), &status) != 0) fail_to_read(path);
-    if (status.st_size == 0) return add(name, bytes_of_text(read_whole_file(path)));  // /proc tells no sizes
+    if (status.st_size == 0) return add(name, bytes_of(read_whole_file(path)));  // /proc tells no sizes
     begin(name, status.st_size, keep_time ? status.st_mtime : 0);
     std::vector<u8> block(1 << 18);
     for (u64 left = status.st_size; left != 0;) {
@@ -123,8 +123,7 @@ void pack_bundle(Session& session, bool prefer_kallsyms, const Sink& write) {
   }
 
   TarWriter tar(write);
-  tar.add(std::string(kManifest),
-          bytes_of_text(fmt::format("{}{}", kVersionLine, prefer_kallsyms ? kKallsymsLine : "")));
+  tar.add(std::string(kManifest), bytes_of(fmt::format("{}{}", kVersionLine, prefer_kallsyms ? kKallsymsLine : "")));
   add_recording(tar, path);
   for (const UsedFile& file : files) {
     const std::string name = fmt::format("{}/{}", kSymfs, file.symfs_path);

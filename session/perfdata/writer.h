@@ -41,7 +41,7 @@ class ByteWriter {
   void end_record();
 
   const std::string& str() const { return out_; }
-  Bytes bytes() const { return {reinterpret_cast<const u8*>(out_.data()), out_.size()}; }
+  Bytes bytes() const { return bytes_of(out_); }
   std::vector<u8> vector() const { return {out_.begin(), out_.end()}; }
   void clear() { out_.clear(); }
 

@@ -24,9 +24,7 @@ Selection select_chunks(const std::vector<Queue>& queues, const TraceTraits& tra
   };
   Selection selection(queues);
   for (u32 queue = 0; queue < queues.size(); ++queue) {
-    const i32 cpu = queues[queue].cpu;
-    if (!options.needs_all_cpus && cpu >= 0 && !decode.cpus.empty() && std::ranges::count(decode.cpus, cpu) == 0)
-      continue;
+    if (!options.needs_all_cpus && !selects_cpu(decode, queues[queue].cpu)) continue;
     if (decode.times.empty() || !traits.timed) {
       selection.add_all(queue);
       continue;
@@ -61,10 +59,13 @@ std::string summary(const Health& health) {
 
 }  // namespace
 
-bool selects(const DecodeOptions& decode, i32 cpu, u64 time) {
+bool selects_cpu(const DecodeOptions& decode, i32 cpu) {
+  return cpu < 0 || decode.cpus.empty() || std::ranges::count(decode.cpus, cpu) != 0;
+}
+
+bool selects_time(const DecodeOptions& decode, u64 time) {
   const auto holds = [&](const TimeRange& range) { return range.first <= time && time <= range.last; };
-  return (cpu < 0 || decode.cpus.empty() || std::ranges::count(decode.cpus, cpu) != 0) &&
-         (time == 0 || decode.times.empty() || std::ranges::any_of(decode.times, holds));
+  return time == 0 || decode.times.empty() || std::ranges::any_of(decode.times, holds);
 }
 
 void require_every_branch(const Session& session) {

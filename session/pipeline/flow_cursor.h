@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "auxtrace/step.h"
 #include "session/session.h"
 
@@ -23,8 +25,18 @@ struct FlowOptions {
   const Selection* chunks = nullptr;  ///< if set, exactly these are decoded
 };
 
-/// Whether `decode` chooses this cpu and time. It chooses -1 and 0, which stand for none.
-bool selects(const DecodeOptions& decode, i32 cpu, u64 time);
+// Whether `decode` chooses these. It chooses the cpu -1 and the time 0, which stand for none.
+bool selects_cpu(const DecodeOptions& decode, i32 cpu);
+bool selects_time(const DecodeOptions& decode, u64 time);
+
+inline bool selects_time(const DecodeOptions& decode, const TraceTraits& traits, const Step& step) {
+  return decode.times.empty() || !traits.timed ||
+         selects_time(decode, std::max<u64>(traits.conversion.to_ns(step.time), 1));
+}
+
+inline bool selects(const DecodeOptions& decode, const TraceTraits& traits, const Step& step) {
+  return (decode.cpus.empty() || selects_cpu(decode, step.cpu)) && selects_time(decode, traits, step);
+}
 
 inline bool is_cancelled(const DecodeOptions& decode) { return decode.cancel != nullptr && *decode.cancel; }
 

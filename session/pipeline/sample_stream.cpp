@@ -59,28 +59,22 @@ SampleStream::SampleStream(Session& session, const SamplingOptions& options, con
       sampler_(sampler_config(session, options_, flow_.traits()), session.blocks().blocks(), flow_.queue_count()),
       recorded_(session, options_, flow_.traits()) {}
 
-bool SampleStream::selects(const Step& step) const {
-  if (options_.decode.cpus.empty() && options_.decode.times.empty()) return true;
-  const TraceTraits& traits = flow_.traits();
-  return ptdecode::selects(options_.decode, step.cpu,
-                           traits.timed ? std::max<u64>(traits.conversion.to_ns(step.time), 1) : 0);
-}
-
 bool SampleStream::next(Batch& batch) {
   batch.clear();
   batch.blocks = session_.blocks().blocks();
   batch.branch_filter = options_.itrace.branch_filter();
+  const TraceTraits& traits = flow_.traits();
   if (draining_) draining_ = !sampler_.drain(batch, kBatchWeight);
   while (!draining_ && batch.weight() < kBatchWeight && batch.flows.size() < kBatchFlows) {
     const Step* step = flow_.next();
     if (step == nullptr) return !batch.empty();
     if (step->kind == Step::Kind::Record) {
       const Record record = session_.data().record(step->record);
-      recorded_.take(step->record, record, ptdecode::selects(options_.decode, record.cpu, record.time), sampler_,
-                     batch);
+      const bool selected = selects_cpu(options_.decode, record.cpu) && selects_time(options_.decode, record.time);
+      recorded_.take(step->record, record, selected, sampler_, batch);
       continue;
     }
-    sampler_.take(*step, selects(*step));
+    sampler_.take(*step, selects(options_.decode, traits, *step));
     const size_t before = batch.samples.size();
     draining_ = !sampler_.drain(batch, kBatchWeight);
     if (batch.samples.size() != before && batch.samples.back().kind == SampleKind::Pebs)

@@ -18,8 +18,6 @@ class SampleStream {
   static FlowOptions flow_options(const SamplingOptions& options);
 
  private:
-  bool selects(const Step& step) const;
-
   Session& session_;
   SamplingOptions options_;
   FlowCursor flow_;

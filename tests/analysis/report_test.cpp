@@ -150,7 +150,7 @@ class Scenario : public testing::Test {
     const auto sample = [&](i32 tid, u64 period, std::vector<u64> chain) {
       const u64 ip = chain[0];
       chain.insert(chain.begin(), PERF_CONTEXT_USER);
-      const Bytes words(reinterpret_cast<const u8*>(chain.data()), chain.size() * sizeof(u64));
+      const Bytes words = bytes_of<u64>(chain);
       recording.thread(7, tid).at(100 - period).sample({.ip = ip, .period = period, .call_chain = words});
     };
     sample(7, 20, {0x1210, 0x1110, 0x1110, 0x1010});

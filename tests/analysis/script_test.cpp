@@ -22,7 +22,7 @@ constexpr u64 kSecond = 1'000'000'000;
 
 template <size_t kCount>
 Bytes words(const u64 (&values)[kCount]) {
-  return {reinterpret_cast<const u8*>(values), sizeof values};
+  return bytes_of<u64>(values);
 }
 
 /// Two samples of the demo program, with call chains and branch stacks, among records of many kinds.

@@ -29,7 +29,7 @@ class Bts : public testing::Test {
   std::vector<std::string> decode(const std::vector<Records>& buffers, bool snapshots = false) {
     Records all;
     for (const Records& buffer : buffers) all.insert(all.end(), buffer.begin(), buffer.end());
-    const MemorySource source({reinterpret_cast<const u8*>(all.data()), all.size() * sizeof(BtsRecord)});
+    const MemorySource source(bytes_of<BtsRecord>(all));
     Stream stream(source);
     for (const Records& buffer : buffers) {
       stream.append({.file_offset = stream.size(), .size = buffer.size() * sizeof(BtsRecord), .fresh = snapshots});

@@ -58,7 +58,7 @@ void test_one(Bytes input) {
   require(std::filesystem::is_empty(scratch()), "earlier bundles left nothing behind");
   std::string bytes(as_text(input));
   if (ByteReader(input).read<u32>() != ZSTD_MAGICNUMBER) bytes = compressed(std::move(bytes));
-  const auto bundle = Bundle::from_memory({reinterpret_cast<const u8*>(bytes.data()), bytes.size()});
+  const auto bundle = Bundle::from_memory(bytes_of(bytes));
   if (!bundle) return;
   require(std::filesystem::exists(bundle->search_paths().recording), "a bundle has a recording");
   for (const auto& entry : std::filesystem::recursive_directory_iterator(scratch())) {

@@ -14,8 +14,6 @@
 
 namespace ptdecode::test {
 
-inline Bytes bytes_of(std::string_view text) { return {reinterpret_cast<const u8*>(text.data()), text.size()}; }
-
 class RecordingBuilder {
  public:
   static constexpr u32 kTracerType = 8;
