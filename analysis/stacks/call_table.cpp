@@ -6,8 +6,7 @@ namespace ptdecode {
 
 void CallTable::leave(const Stack& stack, bool whole) {
   const Frame& frame = stack.top();
-  if (frame.function >= rows_.size()) rows_.resize(frame.function + 1);
-  Row& row = rows_[frame.function];
+  Row& row = row_of(frame.function);
   ++row.arrivals[static_cast<size_t>(frame.arrival)];
   row.self += stack.self();
   if (!frame.recursive) row.total += stack.total();
@@ -27,9 +26,9 @@ CallProfile CallTable::profile(const Functions& functions, bool timed, std::stri
     profile.duration += row.self.time;
     if (!name.empty() && info.name != name) continue;
     const Histogram& durations = row.durations;
-    profile.functions.push_back({info.name, info.binary, calls, jumps, row.self.instructions, row.total.instructions,
-                                 row.self.time, row.total.time, durations.count(), durations.quantile(50),
-                                 durations.quantile(99), durations.max(), durations.coarse()});
+    profile.functions.push_back({info.name, info.binary, calls, jumps, row.local_calls, row.self.instructions,
+                                 row.total.instructions, row.self.time, row.total.time, durations.count(),
+                                 durations.quantile(50), durations.quantile(99), durations.max(), durations.coarse()});
   }
   std::ranges::stable_sort(profile.functions, [](const FunctionCalls& a, const FunctionCalls& b) {
     return std::tie(b.total, b.total_instructions, a.function) < std::tie(a.total, a.total_instructions, b.function);

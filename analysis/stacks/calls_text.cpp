@@ -150,12 +150,13 @@ const char* unit_of(const CallProfile& profile) { return profile.timed ? "ns" : 
 
 std::string functions_csv(const CallProfile& profile) {
   std::string text =
-      "function,binary,calls,tail_calls,whole_calls,instructions,total_instructions,total,self,median,p99,max,unit\n";
+      "function,binary,calls,tail_calls,local_calls,whole_calls,instructions,total_instructions,total,self,median,p99,"
+      "max,unit\n";
   for (const FunctionCalls& row : profile.functions) {
     const std::string spread = row.whole_calls != 0 ? fmt::format("{},{},{}", row.median, row.p99, row.max) : ",,";
-    text += fmt::format("{},{},{},{},{},{},{},{},{},{},{}\n", csv_field(row.function), csv_field(row.binary), row.calls,
-                        row.tail_calls, row.whole_calls, row.instructions, row.total_instructions, row.total, row.self,
-                        spread, unit_of(profile));
+    text += fmt::format("{},{},{},{},{},{},{},{},{},{},{},{}\n", csv_field(row.function), csv_field(row.binary),
+                        row.calls, row.tail_calls, row.local_calls, row.whole_calls, row.instructions,
+                        row.total_instructions, row.total, row.self, spread, unit_of(profile));
   }
   return text;
 }
@@ -188,11 +189,11 @@ std::string function_json(const FunctionCalls& row) {
   const auto bucket_json = [](const DurationBucket& b) { return fmt::format("[{},{},{}]", b.least, b.most, b.calls); };
   return fmt::format(
       "\n"
-      R"({{"function":{},"binary":{},"calls":{},"tail_calls":{},"whole_calls":{},"instructions":{},)"
+      R"({{"function":{},"binary":{},"calls":{},"tail_calls":{},"local_calls":{},"whole_calls":{},"instructions":{},)"
       R"("total_instructions":{},"total":{},"self":{},"median":{},"p99":{},"max":{},"histogram":{}}})",
-      json_string(row.function), json_string(row.binary), row.calls, row.tail_calls, row.whole_calls, row.instructions,
-      row.total_instructions, row.total, row.self, of_whole(row.median), of_whole(row.p99), of_whole(row.max),
-      json_array(row.histogram, bucket_json));
+      json_string(row.function), json_string(row.binary), row.calls, row.tail_calls, row.local_calls, row.whole_calls,
+      row.instructions, row.total_instructions, row.total, row.self, of_whole(row.median), of_whole(row.p99),
+      of_whole(row.max), json_array(row.histogram, bucket_json));
 }
 
 }  // namespace

@@ -20,6 +20,11 @@ void Stack::stop_clock() {
   running_ = false;
 }
 
+void Stack::call_locally() const {
+  if (!running_) return;
+  for (StackObserver* observer : pool_.observers) observer->call_locally(*this);
+}
+
 void Stack::adopt(FunctionId caller) {
   for (StackObserver* observer : pool_.observers) observer->adopt(*this, caller);
   push(caller, Arrival::Unseen, Link::Unknown, 0);

@@ -65,6 +65,9 @@ class StackObserver {
   /// The top frame is about to go. `whole` says that the call was seen from its start to its end.
   virtual void leave(const Stack& /*stack*/, bool /*whole*/) {}
 
+  /// The top frame's function calls a label of its own.
+  virtual void call_locally(const Stack& /*stack*/) {}
+
   /// All that ran on this stack, which is empty, turns out to have been called by `caller`.
   virtual void adopt(const Stack& /*stack*/, FunctionId /*caller*/) {}
 
@@ -149,6 +152,7 @@ class Stack {
   /// The calls in progress will not be seen whole.
   void interrupt() { ++interruptions_; }
 
+  void call_locally() const;
   void adopt(FunctionId caller);
   void graft(const Stack& later, FunctionId callee);
 

@@ -37,8 +37,9 @@ void ThreadTracker::follow_unusual(Transfer transfer, u64 next, const Target& to
       return;
     case Transfer::IndirectJump: return jump(to);
     case Transfer::Call:
-      if (to.address == next) return;  // only reads the instruction pointer
+      if (to.address == next) return stack_->call_locally();  // only reads the instruction pointer
       if (stays && !to.site.entry && pool_.functions[function()].role != Role::Unknown) {
+        stack_->call_locally();
         return enter(to, Arrival::Unseen, Link::InnerCall, next);
       }
       return enter(to, Arrival::Called, Link::Call, next);

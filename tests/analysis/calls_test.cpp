@@ -9,6 +9,7 @@
 
 #include "analysis/stacks/call_tree.h"
 #include "analysis/stacks/histogram.h"
+#include "ptdecode/samples.h"
 #include "ptdecode/stacks.h"
 #include "tests/sim/truth_reader.h"
 #include "tests/support/paths.h"
@@ -192,6 +193,24 @@ TEST(Stacks, DoNotDependOnJobs) {
   for (const char* format : {"folded", "pprof", "html", "perfetto", "chrome"}) {
     EXPECT_TRUE(exported("pt-multi", format, {"--jobs", "1"}) == exported("pt-multi", format, {"--jobs", "3"}));
   }
+}
+
+TEST(Calls, AccountForEveryCallInTheTrace) {
+  u64 local_calls = 0;
+  for (const char* name : {"pt-multi", "pt-thread", "pt-i386", "etm4-cpu"}) {
+    const Trace trace = open_case(name);
+    u64 in_trace = 0;
+    for (const Sample& sample : Samples(trace, {.itrace = "c"})) {
+      in_trace += static_cast<u64>((sample.flags & (kCall | kSyscallRet | kAsync | kInterrupt)) == kCall);
+    }
+    u64 counted = 0;
+    for (const FunctionCalls& row : measure_calls(trace).functions) {
+      if (row.function != "signal_handler") counted += row.calls - row.tail_calls + row.local_calls;
+      local_calls += row.local_calls;
+    }
+    EXPECT_EQ(counted, in_trace) << name;
+  }
+  EXPECT_GT(local_calls, 0);
 }
 
 TEST(Calls, ExplainTheSlowCall) {

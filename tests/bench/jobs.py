@@ -23,7 +23,7 @@ def occurrences(text: bytes) -> Volume:
 
 def call_instructions(output: IO[bytes]) -> int:
     rows = csv.DictReader(line.decode() for line in output)
-    return sum(int(row["calls"]) - int(row["tail_calls"]) for row in rows)
+    return sum(int(row["calls"]) - int(row["tail_calls"]) + int(row["local_calls"]) for row in rows)
 
 
 def folded_weight(output: IO[bytes]) -> int:

@@ -32,6 +32,7 @@ struct FunctionCalls {
   std::string binary;
   std::uint64_t calls = 0;               ///< every entry: by a call, a jump, a signal or an interrupt
   std::uint64_t tail_calls = 0;          ///< those by a jump, which includes the one of a PLT stub
+  std::uint64_t local_calls = 0;         ///< its calls to labels of its own, which are no entries
   std::uint64_t instructions = 0;        ///< its own
   std::uint64_t total_instructions = 0;  ///< with its callees; recursion counts once
   std::uint64_t self = 0;
