@@ -25,13 +25,21 @@ class Calls final : public Command {
 
   int run() override {
     if (explain_ && function_.empty()) throw std::runtime_error("--explain needs --function NAME");
-    const Trace trace = input_.open();
-    const CallProfile profile = measure_calls(trace, {decode_.decode_options(trace), decode_.filter, function_});
+    const CallProfile profile = measure();
     hide_progress();
     if (format_ == CallFormat::Text) start_pager();
     write_calls(profile, format_, explain_, print);
     if (!function_.empty() && profile.slowest.empty()) complain("no call of " + function_ + " was seen whole");
     return 0;
+  }
+
+  CallProfile measure() const {
+    if (input_.has_several()) {
+      return measure_calls(input_.recordings(decode_.times()),
+                           {decode_.options_without_times(), decode_.filter, function_});
+    }
+    const Trace trace = input_.open();
+    return measure_calls(trace, {decode_.decode_options(trace), decode_.filter, function_});
   }
 
   InputOptions input_;

@@ -1,6 +1,8 @@
 // The formats of `export` that are made of exact counts.
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "ptdecode/counts.h"
 #include "tools/export.h"
 #include "tools/terminal.h"
@@ -41,58 +43,23 @@ class CountFormats final : public Exporter {
     }
   }
 
-  Counts count(const ExportRequest& request) {
+  Counts count(const ExportRequest& request) const {
+    RecordingSet set = request.input.recordings(request.decode.times());
+    set.open = search_;
     std::vector<std::string> saved;
-    std::vector<std::string> recordings;
-    for (std::string& path : request.input.paths()) (Counts::is_saved(path) ? saved : recordings).push_back(path);
+    for (std::string& path : std::exchange(set.paths, {})) (Counts::is_saved(path) ? saved : set.paths).push_back(path);
     if (!saved.empty() && request.filtered) {
       throw std::runtime_error(saved[0] + " holds counts, which can no longer be filtered");
     }
-    several_ = saved.size() + recordings.size() > 1;
-    Counts all = Counts::load(saved, [this](const std::string& cause) { skip(cause); });
-    for (const std::string& path : recordings) {
-      const Counts one = count_recording(request, path);
-      try {
-        all.merge(one);
-      } catch (const std::runtime_error& error) {
-        throw std::runtime_error(fmt::format("cannot add {}: {}", path, error.what()));
-      }
-    }
+    Counts all = set.skip ? Counts::load(saved, set.skip) : saved.empty() ? Counts() : Counts::load(saved[0]);
+    all.add(set, request.decode.options_without_times(), request.decode.filter);
+    hide_progress();
     if (all.recording_count() == 0) throw std::runtime_error("none of the files could be used");
     return all;
   }
 
-  /// Warnings are told at once, so that no recording stays open, and because they explain a later failure.
-  Counts count_recording(const ExportRequest& request, const std::string& path) const {
-    std::optional<Trace> trace;
-    try {
-      trace = Trace::open(path, search_);
-    } catch (const std::runtime_error& error) {
-      skip(error.what());
-      return {};
-    }
-    const DecodeOptions decode = request.decode.decode_options(*trace);
-    Counts counts;
-    std::string failure;
-    try {
-      counts = Counts(*trace, decode, request.decode.filter);
-    } catch (const std::runtime_error& error) {
-      failure = error.what();
-    }
-    hide_progress();
-    for (const std::string& line : trace->warnings()) complain(several_ ? fmt::format("{}: {}", path, line) : line);
-    if (!failure.empty()) skip(path + ": " + failure);
-    return counts;
-  }
-
-  void skip(const std::string& cause) const {
-    if (!several_) throw std::runtime_error(cause);
-    complain("skipped: " + cause);
-  }
-
   std::vector<std::string> binaries_;
   OpenOptions search_;
-  bool several_ = false;
 };
 
 const ExportFamily kCounts({"autofdo", "bolt", "counts", "gmon", "lcov", "llvm"}, make_exporter<CountFormats>);

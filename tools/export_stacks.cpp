@@ -37,12 +37,18 @@ class Stacks final : public Exporter {
   }
 
   int run(const ExportRequest& request) override {
-    const Trace trace = request.input.open();
     const StackFormat format = request.format == "folded"  ? StackFormat::Folded
                                : request.format == "pprof" ? StackFormat::Pprof
                                                            : StackFormat::Html;
-    const StackOptions options{request.decode.decode_options(trace), request.decode.filter, format, weight_,
-                               request.input.paths().front()};
+    StackOptions options{request.decode.options_without_times(), request.decode.filter, format, weight_};
+    if (request.input.has_several()) {
+      const RecordingSet recordings = request.input.recordings(request.decode.times());
+      request.write([&](const TextSink& sink) { write_stacks(recordings, options, sink); });
+      return 0;
+    }
+    const Trace trace = request.input.open();
+    options.decode = request.decode.decode_options(trace);
+    options.title = request.input.paths().front();
     request.write([&](const TextSink& sink) { write_stacks(trace, options, sink); });
     return 0;
   }

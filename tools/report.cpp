@@ -85,14 +85,19 @@ class Report final : public Command {
   void report_on_recording() {
     const bool text = report_.layout.format == ReportLayout::Format::Text;
     if (header_only_ && !text) throw std::runtime_error("--header-only goes only with --format text");
-    const Trace trace = input_.open();
-    if (header_only_) return write_header(trace, page_);
-    report_.decode = decode_.decode_options(trace);
     report_.filter = decode_.filter;
     report_.itrace = itrace_.text;
     report_.bare_itrace = itrace_.given;
     report_.decode_trace = itrace_.decode_trace;
     report_.all_or_nothing = can_hand_over();
+    // To perf, a second -i replaces the first.
+    if (input_.has_several() && !header_only_ && !is_named_perf()) {
+      report_.decode = decode_.options_without_times();
+      return write_report(input_.recordings(decode_.times()), report_, page_);
+    }
+    const Trace trace = input_.open();
+    if (header_only_) return write_header(trace, page_);
+    report_.decode = decode_.decode_options(trace);
     itrace_.write_log(trace, report_.decode, page_);
     write_report(trace, report_, page_);
   }

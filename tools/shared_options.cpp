@@ -46,12 +46,21 @@ std::vector<std::string> InputOptions::paths() const { return paths_.empty() ? s
 Trace InputOptions::open() const {
   const std::vector<std::string> all = paths();
   if (all.size() > 1) throw std::runtime_error("expected one recording, but got '" + all[0] + "' and '" + all[1] + "'");
-  return open(all[0]);
+  read_standard_input |= all[0] == "-";
+  return opened.emplace_back(Trace::open(all[0], open_));
 }
 
-Trace InputOptions::open(const std::string& path) const {
-  read_standard_input |= path == "-";
-  return opened.emplace_back(Trace::open(path, open_));
+RecordingSet InputOptions::recordings(const std::string& times) const {
+  const auto tell = [](const std::string& line) {
+    hide_progress();
+    complain(line);
+  };
+  RecordingSet set{paths(), open_, times};
+  set.warn = [tell, several = has_several()](const std::string& path, const std::string& line) {
+    tell(several ? path + ": " + line : line);
+  };
+  if (has_several()) set.skip = [tell](const std::string& cause) { tell("skipped: " + cause); };
+  return set;
 }
 
 std::vector<std::string> take_warnings() {
@@ -81,13 +90,14 @@ void DecodeChoice::declare(Options& options, bool short_dsos) {
   options.list("-S,--symbols", "LIST", filter.symbols, "Only code in these symbols, or at these addresses");
 }
 
-DecodeOptions DecodeChoice::decode_options(const Trace& trace, bool relative_times) const {
+DecodeOptions DecodeChoice::options_without_times() const {
   if (jobs_ > kMostJobs) throw std::runtime_error("--jobs can be at most " + std::to_string(kMostJobs));
-  DecodeOptions options;
-  options.jobs = jobs_;
-  options.cpus = cpus_;
+  return {.jobs = jobs_, .cpus = cpus_, .progress = show_progress};
+}
+
+DecodeOptions DecodeChoice::decode_options(const Trace& trace, bool relative_times) const {
+  DecodeOptions options = options_without_times();
   if (!times_.empty()) options.times = parse_times(trace, times_, relative_times);
-  options.progress = show_progress;
   return options;
 }
 

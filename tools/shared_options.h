@@ -3,6 +3,7 @@
 
 #include "analysis/dump.h"
 #include "ptdecode/filter.h"
+#include "ptdecode/recording_set.h"
 #include "ptdecode/trace.h"
 #include "tools/command.h"
 
@@ -19,11 +20,14 @@ class InputOptions {
 
   /// At least one.
   std::vector<std::string> paths() const;
+  bool has_several() const { return paths_.size() > 1; }
   const OpenOptions& open_options() const { return open_; }
 
   /// Opens the only recording. Its warnings are printed when the subcommand has run.
   Trace open() const;
-  Trace open(const std::string& path) const;
+
+  /// All of them. Warnings are printed as they come. Among several, a file of no use is reported and skipped.
+  RecordingSet recordings(const std::string& times) const;
 
  private:
   std::vector<std::string> paths_;
@@ -47,6 +51,10 @@ class DecodeChoice {
 
   /// With a progress bar. With `relative_times`, --time counts from the start of the recording.
   DecodeOptions decode_options(const Trace& trace, bool relative_times = false) const;
+
+  /// The same for a set of recordings, each of which gives `times` its own meaning.
+  DecodeOptions options_without_times() const;
+  const std::string& times() const { return times_; }
 
   Filter filter;
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "analysis/common/aggregation.h"
 #include "analysis/counts/counts_file.h"
 #include "analysis/counts/flow_counter.h"
 #include "analysis/counts/hash.h"
@@ -75,6 +76,22 @@ std::vector<const Part*> choose(std::vector<Part>& parts) {
   return chosen;
 }
 
+class CountSum final : public Aggregation {
+ public:
+  CountSum(Counts& sum, const Filter& filter) : sum_(sum), filter_(filter) {}
+
+  void measure(const Trace& trace, const DecodeOptions& decode, const std::string& /*path*/) override {
+    part_ = Counts(trace, decode, filter_);
+  }
+  void commit(const Trace& /*trace*/) override { sum_.merge(part_); }
+  bool knows_copies() const override { return true; }
+
+ private:
+  Counts& sum_;
+  const Filter& filter_;
+  Counts part_;
+};
+
 }  // namespace
 
 Counts::Counts(const Trace& trace, const DecodeOptions& decode, const Filter& filter)
@@ -118,6 +135,10 @@ Counts Counts::load(const std::vector<std::string>& paths, const std::function<v
   Counts all;
   for (const Part* part : choose(parts)) all.merge(part->counts ? *part->counts : load(part->path));
   return all;
+}
+
+void Counts::add(const RecordingSet& recordings, const DecodeOptions& decode, const Filter& filter) {
+  CountSum(*this, filter).add_any(recordings, decode);
 }
 
 void Counts::save(const TextSink& sink) const { sink(counts::encode(recordings_, binaries_)); }

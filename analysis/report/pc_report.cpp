@@ -91,9 +91,10 @@ std::vector<std::string> ptdecode::write_pc_report(const std::string& samples_pa
                                            outside == total ? "; addresses must be in hex, and as it is linked" : ""));
   }
 
-  const Tally* const only = &tally;
   for (const auto& [title, plan] : views) {
-    Table table = make_table(plan, {&only, 1}, 0, {});
+    TableBuilder builder(plan);
+    builder.add(tally, 0, {});
+    Table table = builder.finish();
     table.event = "pc-samples";
     if (!plan.is_text()) {
       write_records(plan, {&table, 1}, sink);

@@ -5,7 +5,8 @@
 
 #include <algorithm>
 
-#include "analysis/report/counter.h"
+#include "analysis/common/aggregation.h"
+#include "analysis/report/event_tables.h"
 #include "analysis/report/writers.h"
 #include "ptdecode/script.h"
 #include "session/pipeline/sample_cursor.h"
@@ -29,27 +30,12 @@ class CountingSink final : public BatchSink {
     counters_[worker]->count(batch);
   }
 
-  /// Of the events that have samples.
-  std::vector<Table> tables(Moment end) const {
-    const ThreadNamer last_name = [&](i32 tid) { return comm_of(timeline_.scope(-1, tid, end).task); };
-    std::vector<const Tally*> tallies;
-    std::map<u32, size_t> name_lengths;
+  std::vector<const Counter*> counters() const {
+    std::vector<const Counter*> used;
     for (const auto& counter : counters_) {
-      if (!counter) continue;
-      const Tally& tally = *tallies.emplace_back(&counter->tally());
-      for (u32 who = 0; who < tally.whos().size(); ++who) name_lengths.emplace(tally.whos()[who].event, 0);
-      for (const auto& [event, tid] : counter->threads()) {
-        name_lengths[event] = std::max(name_lengths[event], printable(last_name(tid)).size());
-      }
+      if (counter) used.push_back(counter.get());
     }
-    std::vector<Table> tables;
-    for (const auto& [event, name_length] : name_lengths) {
-      Table table = make_table(plan_, tallies, event, last_name);
-      table.event = events_.events()[event].name;
-      table.longest_thread_name = name_length;
-      if (table.count.samples != 0) tables.push_back(std::move(table));
-    }
-    return tables;
+    return used;
   }
 
  private:
@@ -161,7 +147,8 @@ void write_tables(const Plan& plan, const ReportOptions& options, u64 lost, std:
   }
 }
 
-std::string why_no_samples(const Session& session, const ReportOptions& options, const Itrace& itrace) {
+std::string why_no_samples(const Session& session, const SamplingOptions& options) {
+  const Itrace& itrace = options.itrace;
   if (!options.decode.times.empty() || !options.decode.cpus.empty()) return "--time or --cpu may leave none";
   if (session.format() == nullptr) return "the recording has neither samples nor a trace that can be decoded";
   if (!options.decode_trace) return "the recording has only a trace, which --no-itrace leaves alone";
@@ -170,32 +157,99 @@ std::string why_no_samples(const Session& session, const ReportOptions& options,
   return "the trace has none of these events; try --itrace=i100i or --itrace=b";
 }
 
+/// Whether their counts can share a table.
+bool go_together(const Plan& a, const Plan& b) {
+  return a.branches == b.branches && a.children == b.children && a.graph.shape == b.graph.shape;
+}
+
+class ReportSum final : public Aggregation {
+ public:
+  explicit ReportSum(const ReportOptions& options) : options_(options) {}
+
+  void measure(const Trace& trace, const DecodeOptions& decode, const std::string& path) override {
+    auto part = std::make_unique<Part>(session_of(trace), options_, decode);
+    if (part->sampling.itrace.log && !path.empty()) throw Unsupported("the log of --itrace=d is for one recording");
+    deliver_samples(session_of(trace), part->sampling, part->counts);
+    part_ = std::move(part);
+  }
+
+  void commit(const Trace& trace) override {
+    Session& session = session_of(trace);
+    const std::unique_ptr<Part> part = std::move(part_);
+    if (!sum_) sum_ = std::make_unique<Sum>(part->plan);
+    if (!go_together(sum_->plan, part->plan)) {
+      throw std::runtime_error(
+          "only some of the recordings have call chains or branch stacks; try --no-children -g none --no-branch-stack");
+    }
+    const auto last_name = [&](i32 tid) {
+      return comm_of(session.timeline().scope(-1, tid, session.data().record_count()).task);
+    };
+    const TableBuilder::Added added = sum_->tables.add(part->counts.counters(), part->events, last_name);
+    if (added.samples == 0) {
+      session.warn("there are no samples to report: " + why_no_samples(session, part->sampling));
+    } else if (!added.shown) {
+      session.warn("no sample passes the filters");
+    }
+    sum_->lost += lost_samples(session.data());
+    if (options_.header) write_header(trace, [&](std::string_view text) { sum_->headers += text; });
+  }
+
+  /// There must have been a commit.
+  void write(const TextSink& sink) {
+    const std::vector<Table> tables = sum_->tables.finish();
+    if (options_.header) sink(sum_->headers);
+    if (!sum_->plan.is_text()) return write_records(sum_->plan, tables, sink);
+    if (!tables.empty()) write_tables(sum_->plan, options_, sum_->lost, tables, sink);
+  }
+
+ private:
+  /// The counts of one recording, which point into it.
+  struct Part {
+    Part(Session& session, const ReportOptions& options, const DecodeOptions& decode)
+        : sampling{.decode = decode,
+                   .itrace = choose_itrace(session, options.itrace,
+                                           options.bare_itrace ? ItraceDefaults::Bare : ItraceDefaults::Report),
+                   .decode_trace = options.decode_trace},
+          events(session, sampling.itrace, options.decode_trace),
+          plan(make_plan(session, options, events, sampling.itrace)),
+          counts(plan, session.timeline(), events, options.filter) {
+      own_up(session, options, plan, events);
+      // With -g none, perf synthesizes no call chains, and so its Children repeat Self. Here --children undoes that.
+      const bool as_perf = plan.is_text() && !plan.has_graphs() && !options.children;
+      if (as_perf || !plan.uses_chains()) sampling.itrace.call_chain = false;
+    }
+
+    SamplingOptions sampling;
+    EventList events;
+    Plan plan;
+    CountingSink counts;
+  };
+
+  struct Sum {
+    explicit Sum(Plan first) : plan(std::move(first)) {}
+
+    Plan plan;
+    EventTables tables{plan};
+    u64 lost = 0;
+    std::string headers;
+  };
+
+  const ReportOptions& options_;
+  std::unique_ptr<Part> part_;
+  std::unique_ptr<Sum> sum_;
+};
+
 }  // namespace
 }  // namespace ptdecode::report
 
 void ptdecode::write_report(const Trace& trace, const ReportOptions& options, const TextSink& sink) {
-  using namespace report;
-  Session& session = session_of(trace);
-  Itrace itrace =
-      choose_itrace(session, options.itrace, options.bare_itrace ? ItraceDefaults::Bare : ItraceDefaults::Report);
-  const EventList events(session, itrace, options.decode_trace);
-  const Plan plan = make_plan(session, options, events, itrace);
-  own_up(session, options, plan, events);
+  report::ReportSum sum(options);
+  sum.add(trace, options.decode);
+  sum.write(sink);
+}
 
-  // With -g none, perf synthesizes no call chains, and so its Children repeat Self. Here --children undoes that.
-  const bool as_perf = plan.is_text() && !plan.has_graphs() && !options.children;
-  if (as_perf || !plan.uses_chains()) itrace.call_chain = false;
-
-  CountingSink counts(plan, session.timeline(), events, options.filter);
-  deliver_samples(session, {.decode = options.decode, .itrace = itrace, .decode_trace = options.decode_trace}, counts);
-  const std::vector<Table> tables = counts.tables(session.data().record_count());
-
-  if (tables.empty()) {
-    session.warn("there are no samples to report: " + why_no_samples(session, options, itrace));
-  } else if (std::all_of(tables.begin(), tables.end(), [](const Table& table) { return table.rows.empty(); })) {
-    session.warn("no sample passes the filters");
-  }
-  if (options.header) write_header(trace, sink);
-  if (!plan.is_text()) return write_records(plan, tables, sink);
-  if (!tables.empty()) write_tables(plan, options, lost_samples(session.data()), tables, sink);
+void ptdecode::write_report(const RecordingSet& recordings, const ReportOptions& options, const TextSink& sink) {
+  report::ReportSum sum(options);
+  sum.add(recordings, options.decode);
+  sum.write(sink);
 }

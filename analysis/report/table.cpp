@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace ptdecode::report {
 namespace {
@@ -25,8 +26,8 @@ Cell symbol_cell(const Plan& plan, Side side, const Place& place) {
   const char level = plan.branches && place.binary == nullptr ? 'H' : place.kernel ? 'k' : '.';
   if (place.symbol) {
     // As in perf, the ends of branches do not tell two builds of a program apart.
-    const std::string_view binary = side == Side::Own ? std::string_view(place.binary->short_name()) : "";
-    return {std::string(place.symbol.name), place.symbol.start, place.symbol.end, binary, level};
+    return {std::string(place.symbol.name), place.symbol.start, place.symbol.end,
+            side == Side::Own ? place.binary->short_name() : "", level};
   }
   return {"", place.named_by_address ? place.address : place.offset, plan.branches ? place.address : 0, {}, level};
 }
@@ -64,123 +65,6 @@ bool cell_precedes(const Key& key, const Cell& a, const Cell& b) {
   return a < b;
 }
 
-struct RowKey {
-  std::vector<CellId> cells;
-
-  bool operator==(const RowKey&) const = default;
-  u64 hash() const {
-    u64 hash = 0;
-    for (const CellId cell : cells) hash = mix(hash, cell);
-    return hash;
-  }
-};
-
-class Merger {
- public:
-  Merger(const Plan& plan, const ThreadNamer& name_of) : plan_(plan), name_of_(name_of) {}
-
-  void add(const Tally& tally, u32 event) {
-    tally_ = &tally;
-    who_cells_.assign(size_t{tally.whos().size()} * plan_.keys.size(), kNoCell);
-    place_cells_.assign(size_t{tally.places().size()} * (plan_.keys.size() + 1), kNoCell);
-    tally.for_each([&](u32 who, std::span<const u32> places, const Count& count) {
-      if (tally.whos()[who].event != event) return;
-      table_.count += count;
-      if (!tally.whos()[who].shown) return;
-      if (plan_.branches) return credit(row_of(who, places), count, true);
-      add_sample(who, places.front(), places.subspan(1), count);
-    });
-  }
-
-  Table finish() {
-    std::sort(table_.rows.begin(), table_.rows.end(), [this](const Row& a, const Row& b) { return precedes(a, b); });
-    return std::move(table_);
-  }
-
- private:
-  void add_sample(u32 who, u32 self, std::span<const u32> chain, const Count& count) {
-    std::vector<u32> frames(chain.begin(), chain.end());
-    if (plan_.callers_first) std::reverse(frames.begin(), frames.end());
-    const bool graphed = plan_.has_graphs() && !frames.empty();
-    if (graphed) {
-      Stack& stack = table_.stacks.emplace_back(Stack{.count = count});
-      for (const u32 frame : frames) stack.frames.push_back(place_cell_id(frame, plan_.keys.size(), kFrameKey));
-    }
-
-    ++paths_;
-    const auto visit = [&](u32 place, u32 first, bool is_self) {
-      if (!tally_->places()[place].shown) return;
-      const u32 index = row_of(who, {&place, 1});
-      if (last_path_[index] == paths_) return;  // recursion counts once
-      last_path_[index] = paths_;
-      credit(index, count, is_self);
-      if (!graphed) return;
-      Row& row = table_.rows[index];
-      row.tails.push_back({static_cast<u32>(table_.stacks.size() - 1), first});
-      row.depth = std::max(row.depth, frames.size() - first);
-    };
-    visit(self, 0, true);
-    for (u32 i = 0; plan_.children && i < frames.size(); ++i) visit(frames[i], i, false);
-  }
-
-  void credit(u32 index, const Count& count, bool is_self) {
-    if (is_self) table_.rows[index].self += count;
-    table_.rows[index].total += count;
-  }
-
-  /// `places` is one place, or a branch's path.
-  u32 row_of(u32 who, std::span<const u32> places) {
-    key_.cells.clear();
-    for (size_t column = 0; column < plan_.keys.size(); ++column) key_.cells.push_back(cell_of(column, who, places));
-    const u32 index = row_numbers_(key_);
-    if (index == table_.rows.size()) {
-      table_.rows.push_back({key_.cells});
-      last_path_.push_back(0);
-    }
-    return index;
-  }
-
-  CellId cell_of(size_t column, u32 who, std::span<const u32> places) {
-    const Key& key = plan_.keys[column];
-    if (describes_thread(key.field)) {
-      CellId& cell = who_cells_[who * plan_.keys.size() + column];
-      if (cell == kNoCell) cell = table_.cells(who_cell(key.field, tally_->whos()[who], name_of_));
-      return cell;
-    }
-    const bool of_flags = key.field == Field::Cycles || key.field == Field::Mispredict;
-    const size_t step = of_flags ? 2 : plan_.branches && key.side != Side::From ? 1 : 0;
-    return step < places.size() ? place_cell_id(places[step], column, key) : table_.cells(place_cell(plan_, key, {}));
-  }
-
-  /// The column after the last key's is that of frames.
-  CellId place_cell_id(u32 place, size_t column, const Key& key) {
-    CellId& cell = place_cells_[place * (plan_.keys.size() + 1) + column];
-    if (cell == kNoCell) cell = table_.cells(place_cell(plan_, key, tally_->places()[place]));
-    return cell;
-  }
-
-  bool precedes(const Row& a, const Row& b) const {
-    if (a.total.period != b.total.period) return a.total.period > b.total.period;
-    if (plan_.children && a.depth != b.depth) return (a.depth > b.depth) == plan_.callers_first;  // callers go first
-    if (a.self.period != b.self.period) return a.self.period > b.self.period;
-    const auto [left, right] = std::mismatch(a.cells.begin(), a.cells.end(), b.cells.begin());
-    if (left == a.cells.end()) return false;
-    return cell_precedes(plan_.keys[left - a.cells.begin()], table_.cells[*left], table_.cells[*right]);
-  }
-
-  const Plan& plan_;
-  const ThreadNamer& name_of_;
-  Table table_;
-  Numbering<RowKey> row_numbers_;
-  RowKey key_;
-  u64 paths_ = 0;
-  std::vector<u64> last_path_;  ///< by row: the latest that counted for it
-
-  const Tally* tally_ = nullptr;
-  std::vector<CellId> who_cells_;    ///< by that tally's Who and column
-  std::vector<CellId> place_cells_;  ///< by its Place and column
-};
-
 }  // namespace
 
 std::span<const Row> Table::shown_rows(const Plan& plan) const {
@@ -193,10 +77,101 @@ std::string Table::symbol_name(CellId cell) const {
   return !symbol.name.empty() ? symbol.name : symbol.number != 0 ? fmt::format("{:#x}", symbol.number) : "0";
 }
 
-Table make_table(const Plan& plan, std::span<const Tally* const> tallies, u32 event, const ThreadNamer& name_of) {
-  Merger merger(plan, name_of);
-  for (const Tally* tally : tallies) merger.add(*tally, event);
-  return merger.finish();
+u64 TableBuilder::RowKey::hash() const {
+  u64 hash = 0;
+  for (const CellId cell : cells) hash = mix(hash, cell);
+  return hash;
+}
+
+TableBuilder::Added TableBuilder::add(const Tally& tally, u32 event, const ThreadNamer& name_of) {
+  source_ = {&tally, &name_of};
+  source_.who_cells.assign(size_t{tally.whos().size()} * plan_.keys.size(), kNoCell);
+  source_.place_cells.assign(size_t{tally.places().size()} * (plan_.keys.size() + 1), kNoCell);
+  tally.for_each([&](u32 who, std::span<const u32> places, const Count& count) {
+    if (tally.whos()[who].event != event) return;
+    table_.count += count;
+    source_.added.samples += count.samples;
+    if (!tally.whos()[who].shown) return;
+    if (plan_.branches) return credit(row_of(who, places), count, true);
+    add_sample(who, places.front(), places.subspan(1), count);
+  });
+  return std::exchange(source_, {}).added;
+}
+
+Table TableBuilder::finish() {
+  std::sort(table_.rows.begin(), table_.rows.end(), [this](const Row& a, const Row& b) { return precedes(a, b); });
+  return std::move(table_);
+}
+
+void TableBuilder::add_sample(u32 who, u32 self, std::span<const u32> chain, const Count& count) {
+  std::vector<u32> frames(chain.begin(), chain.end());
+  if (plan_.callers_first) std::reverse(frames.begin(), frames.end());
+  const bool graphed = plan_.has_graphs() && !frames.empty();
+  if (graphed) {
+    Stack& stack = table_.stacks.emplace_back(Stack{.count = count});
+    for (const u32 frame : frames) stack.frames.push_back(place_cell_id(frame, plan_.keys.size(), kFrameKey));
+  }
+
+  ++paths_;
+  const auto visit = [&](u32 place, u32 first, bool is_self) {
+    if (!source_.tally->places()[place].shown) return;
+    const u32 index = row_of(who, {&place, 1});
+    if (last_path_[index] == paths_) return;  // recursion counts once
+    last_path_[index] = paths_;
+    credit(index, count, is_self);
+    if (!graphed) return;
+    Row& row = table_.rows[index];
+    row.tails.push_back({static_cast<u32>(table_.stacks.size() - 1), first});
+    row.depth = std::max(row.depth, frames.size() - first);
+  };
+  visit(self, 0, true);
+  for (u32 i = 0; plan_.children && i < frames.size(); ++i) visit(frames[i], i, false);
+}
+
+void TableBuilder::credit(u32 index, const Count& count, bool is_self) {
+  if (is_self) table_.rows[index].self += count;
+  table_.rows[index].total += count;
+  source_.added.shown = true;
+}
+
+/// `places` is one place, or a branch's path.
+u32 TableBuilder::row_of(u32 who, std::span<const u32> places) {
+  key_.cells.clear();
+  for (size_t column = 0; column < plan_.keys.size(); ++column) key_.cells.push_back(cell_of(column, who, places));
+  const u32 index = row_numbers_(key_);
+  if (index == table_.rows.size()) {
+    table_.rows.push_back({key_.cells});
+    last_path_.push_back(0);
+  }
+  return index;
+}
+
+CellId TableBuilder::cell_of(size_t column, u32 who, std::span<const u32> places) {
+  const Key& key = plan_.keys[column];
+  if (describes_thread(key.field)) {
+    CellId& cell = source_.who_cells[who * plan_.keys.size() + column];
+    if (cell == kNoCell) cell = table_.cells(who_cell(key.field, source_.tally->whos()[who], *source_.name_of));
+    return cell;
+  }
+  const bool of_flags = key.field == Field::Cycles || key.field == Field::Mispredict;
+  const size_t step = of_flags ? 2 : plan_.branches && key.side != Side::From ? 1 : 0;
+  return step < places.size() ? place_cell_id(places[step], column, key) : table_.cells(place_cell(plan_, key, {}));
+}
+
+/// The column after the last key's is that of frames.
+CellId TableBuilder::place_cell_id(u32 place, size_t column, const Key& key) {
+  CellId& cell = source_.place_cells[place * (plan_.keys.size() + 1) + column];
+  if (cell == kNoCell) cell = table_.cells(place_cell(plan_, key, source_.tally->places()[place]));
+  return cell;
+}
+
+bool TableBuilder::precedes(const Row& a, const Row& b) const {
+  if (a.total.period != b.total.period) return a.total.period > b.total.period;
+  if (plan_.children && a.depth != b.depth) return (a.depth > b.depth) == plan_.callers_first;  // callers go first
+  if (a.self.period != b.self.period) return a.self.period > b.self.period;
+  const auto [left, right] = std::mismatch(a.cells.begin(), a.cells.end(), b.cells.begin());
+  if (left == a.cells.end()) return false;
+  return cell_precedes(plan_.keys[left - a.cells.begin()], table_.cells[*left], table_.cells[*right]);
 }
 
 }  // namespace ptdecode::report

@@ -12,11 +12,11 @@ namespace ptdecode::report {
 
 /// The value of one key.
 struct Cell {
-  std::string name;         ///< of the thread, binary, symbol or source line; empty for code without a symbol
-  u64 number = 0;           ///< an id, cpu, address or cycle count; for a symbol, its start
-  u64 extent = 0;           ///< only tells apart cells that read the same
-  std::string_view binary;  ///< likewise
-  char level = '.';         ///< of a symbol, as in "[k]"
+  std::string name;    ///< of the thread, binary, symbol or source line; empty for code without a symbol
+  u64 number = 0;      ///< an id, cpu, address or cycle count; for a symbol, its start
+  u64 extent = 0;      ///< only tells apart cells that read the same
+  std::string binary;  ///< likewise
+  char level = '.';    ///< of a symbol, as in "[k]"
 
   bool operator==(const Cell&) const = default;
   bool operator<(const Cell& other) const {
@@ -70,7 +70,51 @@ struct Table {
 /// Gives the name that a thread had last.
 using ThreadNamer = std::function<std::string(i32 tid)>;
 
-/// Merges one event's counts. The result, but for its CellIds, does not depend on how they were shared out.
-Table make_table(const Plan& plan, std::span<const Tally* const> tallies, u32 event, const ThreadNamer& name_of);
+/// Merges one event's counts. The result, but for its CellIds, does not depend on how they were shared out. It keeps
+/// nothing of a tally or its recording.
+class TableBuilder {
+ public:
+  struct Added {
+    u64 samples = 0;
+    bool shown = false;  ///< some of them are in a row
+  };
+
+  explicit TableBuilder(const Plan& plan) : plan_(plan) {}
+
+  Added add(const Tally& tally, u32 event, const ThreadNamer& name_of);
+  Table finish();
+
+ private:
+  struct RowKey {
+    std::vector<CellId> cells;
+
+    bool operator==(const RowKey&) const = default;
+    u64 hash() const;
+  };
+
+  /// The tally that is being added.
+  struct Source {
+    const Tally* tally = nullptr;
+    const ThreadNamer* name_of = nullptr;
+    std::vector<CellId> who_cells;    ///< by Who and column
+    std::vector<CellId> place_cells;  ///< by Place and column
+    Added added;
+  };
+
+  void add_sample(u32 who, u32 self, std::span<const u32> chain, const Count& count);
+  void credit(u32 index, const Count& count, bool is_self);
+  u32 row_of(u32 who, std::span<const u32> places);
+  CellId cell_of(size_t column, u32 who, std::span<const u32> places);
+  CellId place_cell_id(u32 place, size_t column, const Key& key);
+  bool precedes(const Row& a, const Row& b) const;
+
+  const Plan& plan_;
+  Table table_;
+  Numbering<RowKey> row_numbers_;
+  RowKey key_;
+  u64 paths_ = 0;
+  std::vector<u64> last_path_;  ///< by row: the latest that counted for it
+  Source source_;
+};
 
 }  // namespace ptdecode::report

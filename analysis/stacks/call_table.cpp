@@ -13,7 +13,19 @@ void CallTable::leave(const Stack& stack, bool whole) {
   if (whole) row.durations.add(stack.total().time);
 }
 
-CallProfile CallTable::profile(const Functions& functions, bool timed, std::string_view name) const {
+void CallTable::merge(const CallTable& other) {
+  for (FunctionId id = other.rows_.size(); id-- != 0;) {
+    const Row& from = other.rows_[id];
+    Row& row = row_of(id);
+    for (size_t arrival = 0; arrival < row.arrivals.size(); ++arrival) row.arrivals[arrival] += from.arrivals[arrival];
+    row.local_calls += from.local_calls;
+    row.self += from.self;
+    row.total += from.total;
+    row.durations.merge(from.durations);
+  }
+}
+
+CallProfile CallTable::profile(const FunctionNames& functions, bool timed, std::string_view name) const {
   CallProfile profile{timed};
   profile.unseen = {rows_[kUntraced].self.time, rows_[kOffCpu].self.time, rows_[kLostTrace].self.time};
   for (FunctionId id = kAbsences; id < rows_.size(); ++id) {
@@ -36,7 +48,7 @@ CallProfile CallTable::profile(const Functions& functions, bool timed, std::stri
   return profile;
 }
 
-Histogram CallTable::durations(const Functions& functions, std::string_view name) const {
+Histogram CallTable::durations(const FunctionNames& functions, std::string_view name) const {
   Histogram all;
   for (FunctionId id = kAbsences; id < rows_.size(); ++id) {
     if (functions[id].shown && functions[id].name == name) all.merge(rows_[id].durations);

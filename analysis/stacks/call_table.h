@@ -11,11 +11,14 @@ class CallTable final : public StackObserver {
   void leave(const Stack& stack, bool whole) override;
   void call_locally(const Stack& stack) override { ++row_of(stack.top().function).local_calls; }
 
+  /// Both must number their functions alike.
+  void merge(const CallTable& other);
+
   /// Lists the functions that pass the filter and, unless it is empty, have this name.
-  CallProfile profile(const Functions& functions, bool timed, std::string_view name = {}) const;
+  CallProfile profile(const FunctionNames& functions, bool timed, std::string_view name = {}) const;
 
   /// Of all functions of this name.
-  Histogram durations(const Functions& functions, std::string_view name) const;
+  Histogram durations(const FunctionNames& functions, std::string_view name) const;
 
  private:
   struct Row {

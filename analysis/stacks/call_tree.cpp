@@ -68,7 +68,7 @@ bool CallTree::merge(const CallTree& other, NodeId parent, size_t limit) {
   return fits;
 }
 
-void CallTree::sort(const Functions& functions) {
+void CallTree::sort(const FunctionNames& functions) {
   const auto key = [&](NodeId id) {
     const FunctionId& function = nodes_[id].function;
     return std::tie(functions[function].name, function);

@@ -39,7 +39,7 @@ class CallTree {
   bool merge(const CallTree& other, NodeId parent, size_t limit = kNever);
 
   /// Puts the children of each node in order of name.
-  void sort(const Functions& functions);
+  void sort(const FunctionNames& functions);
 
   /// Calls `enter(node)` before a node's children and `leave(node)` after them, for all but the root. If `enter`
   /// returns false, both the children and `leave` are skipped.
@@ -82,7 +82,7 @@ class TreeBuilder final : public StackObserver {
   /// Of the merged tree; they take 40 bytes each.
   static constexpr size_t kMaxNodes = 1 << 22;
 
-  explicit TreeBuilder(const Functions& functions) : functions_(functions) {}
+  explicit TreeBuilder(const FunctionNames& functions) : functions_(functions) {}
 
   void enter(const Stack& stack) override;
   void leave(const Stack& stack, bool whole) override;
@@ -104,7 +104,7 @@ class TreeBuilder final : public StackObserver {
   void merge(Growing& growing);
   void merge_all();
 
-  const Functions& functions_;
+  const FunctionNames& functions_;
   PerStack<Growing> growing_;
   size_t new_nodes_ = 0;  ///< since the last `merge_all`
   CallTree merged_;

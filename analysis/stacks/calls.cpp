@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#include "analysis/common/aggregation.h"
 #include "analysis/stacks/call_table.h"
 #include "analysis/stacks/single_calls.h"
 #include "analysis/stacks/tracker.h"
@@ -20,27 +21,69 @@ namespace {
   throw std::runtime_error(message);
 }
 
+class CallSum final : public Aggregation {
+ public:
+  explicit CallSum(const CallOptions& options)
+      : options_(options), names_(options.filter), singles_(names_, options.function) {}
+
+  void measure(const Trace& trace, const DecodeOptions& decode, const std::string& path) override {
+    Session& session = session_of(trace);
+    StackTracker tracker(session, names_, decode, options_.filter);
+    if (!tracker.timed()) session.warn("the trace has no timestamps, so durations are counted in instructions");
+    part_ = std::make_unique<Part>(Part{tracker.timed(), {}, {names_, options_.function, path}});
+    std::vector<StackObserver*> observers{&part_->table};
+    if (!options_.function.empty()) observers.push_back(&part_->singles);
+    tracker.run(std::move(observers));
+  }
+
+  void commit(const Trace& /*trace*/) override {
+    if (timed_.value_or(part_->timed) != part_->timed) {
+      throw std::runtime_error("only some of the traces have timestamps, so their durations do not add up");
+    }
+    timed_ = part_->timed;
+    table_.merge(part_->table);
+    singles_.merge(part_->singles);
+    part_.reset();
+  }
+
+  CallProfile profile() const {
+    const std::string& function = options_.function;
+    const bool timed = timed_.value_or(false);
+    CallProfile profile = table_.profile(names_, timed, function);
+    if (function.empty()) return profile;
+    if (profile.functions.empty() && !is_cancelled(options_.decode)) never_ran(function, table_.profile(names_, timed));
+    profile.slowest = singles_.slowest();
+    profile.typical = singles_.like(table_.durations(names_, function).quantile(50));
+    return profile;
+  }
+
+ private:
+  struct Part {
+    bool timed;
+    CallTable table;
+    SingleCalls singles;
+  };
+
+  const CallOptions& options_;
+  FunctionNames names_;
+  std::unique_ptr<Part> part_;
+  std::optional<bool> timed_;
+  CallTable table_;
+  SingleCalls singles_;
+};
+
 }  // namespace
 
 CallProfile measure_calls(const Trace& trace, const CallOptions& options) {
-  Session& session = session_of(trace);
-  StackTracker tracker(session, options.decode, options.filter);
-  if (!tracker.timed()) session.warn("the trace has no timestamps, so durations are counted in instructions");
-  const Functions& functions = tracker.functions();
-  CallTable table;
-  if (options.function.empty()) {
-    tracker.run({&table});
-    return table.profile(functions, tracker.timed());
-  }
+  CallSum sum(options);
+  sum.add(trace, options.decode);
+  return sum.profile();
+}
 
-  SingleCalls singles(functions, options.function);
-  tracker.run({&table, &singles});
-  CallProfile profile = table.profile(functions, tracker.timed(), options.function);
-  if (profile.functions.empty() && !is_cancelled(options.decode))
-    never_ran(options.function, table.profile(functions, tracker.timed()));
-  profile.slowest = singles.slowest();
-  profile.typical = singles.like(table.durations(functions, options.function).quantile(50));
-  return profile;
+CallProfile measure_calls(const RecordingSet& recordings, const CallOptions& options) {
+  CallSum sum(options);
+  sum.add(recordings, options.decode);
+  return sum.profile();
 }
 
 }  // namespace ptdecode

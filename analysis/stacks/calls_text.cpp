@@ -124,8 +124,9 @@ class TextWriter {
       const std::string start = profile_.timed
                                     ? fmt::format("{}.{:09}", call.start / 1'000'000'000, call.start % 1'000'000'000)
                                     : std::to_string(call.start);
-      text_ += fmt::format(kRow, duration(call.duration), call.instructions, call.tid, start,
-                           call.unseen.lost != 0 ? "  spans a gap, so it may be several calls" : "");
+      std::string remarks = call.recording.empty() ? "" : "  in " + printable(call.recording);
+      if (call.unseen.lost != 0) remarks += "  spans a gap, so it may be several calls";
+      text_ += fmt::format(kRow, duration(call.duration), call.instructions, call.tid, start, remarks);
     }
   }
 
@@ -179,9 +180,10 @@ std::string call_json(const Call& call) {
     return fmt::format(R"({{"function":{},"calls":{},"duration":{}}})", json_string(callee.function), callee.calls,
                        callee.duration);
   };
-  return fmt::format(R"({{"pid":{},"tid":{},"start":{},"duration":{},"instructions":{},"self":{},{},"callees":{}}})",
-                     call.pid, call.tid, call.start, call.duration, call.instructions, call.self,
-                     unseen_json(call.unseen), json_array(call.callees, callee_json));
+  return fmt::format(
+      R"({{"recording":{},"pid":{},"tid":{},"start":{},"duration":{},"instructions":{},"self":{},{},"callees":{}}})",
+      call.recording.empty() ? "null" : json_string(call.recording), call.pid, call.tid, call.start, call.duration,
+      call.instructions, call.self, unseen_json(call.unseen), json_array(call.callees, callee_json));
 }
 
 std::string function_json(const FunctionCalls& row) {

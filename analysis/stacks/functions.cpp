@@ -39,12 +39,8 @@ Transfer transfer_of(u16 flags) {
   return (flags & kTxAbort) != 0 ? Transfer::IndirectJump : Transfer::Jump;
 }
 
-Functions::Functions(const Timeline& timeline, Blocks blocks, const Filter& filter)
-    : timeline_(timeline), blocks_(blocks), filter_(filter), recent_(size_t{1} << kRecentBits) {
-  for (const char* name : {"[untraced]", "[off cpu]", "[lost trace]"}) {
-    infos_.push_back({name, "", Role::Unknown, !filter_.tests_code()});
-  }
-}
+Functions::Functions(FunctionNames& names, const Timeline& timeline, Blocks blocks, const Filter& filter)
+    : names_(names), timeline_(timeline), blocks_(blocks), filter_(filter), recent_(size_t{1} << kRecentBits) {}
 
 Site Functions::add_site(Edge edge, const Layout& layout) {
   const Block& block = blocks_[edge];
@@ -90,13 +86,10 @@ Functions::Extent Functions::find_extent(const Mapping& mapping, u64 offset) {
 
 FunctionId Functions::intern(const Mapping* mapping, const Function& function) {
   const Binary* binary = mapping != nullptr ? &binary_of(*mapping) : nullptr;
-  std::string key = binary != nullptr ? binary->name() : "";
-  const auto [entry, added] = ids_.try_emplace(key.append(1, '\0').append(function.name), infos_.size());
-  if (added) {
-    infos_.push_back({std::string(function.name), binary != nullptr ? binary->short_name() : std::string(kUnknown),
-                      role_of(function.name, binary), !filter_.tests_code() || passes(mapping, function)});
-  }
-  return entry->second;
+  return names_.intern(binary != nullptr ? binary->name() : "", function.name, [&] {
+    return FunctionInfo{std::string(function.name), binary != nullptr ? binary->short_name() : std::string(kUnknown),
+                        role_of(function.name, binary), !filter_.tests_code() || passes(mapping, function)};
+  });
 }
 
 /// An address in the filter selects the whole function.

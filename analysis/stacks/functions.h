@@ -1,34 +1,11 @@
 // Which function each block belongs to.
 #pragma once
 
-#include <unordered_map>
-
 #include "analysis/common/sample_filter.h"
+#include "analysis/stacks/function_names.h"
 #include "decoder/flow/layout.h"
 
 namespace ptdecode {
-
-/// Dense, in order of first appearance in the merged flow.
-using FunctionId = u32;
-
-/// The first ids stand for the ways in which a thread's time passes unseen. Stacks show them as callees.
-enum Absence : FunctionId { kUntraced, kOffCpu, kLostTrace, kAbsences };
-
-struct FunctionInfo {
-  /// What the name tells that the flow cannot.
-  enum class Role : u8 {
-    Ordinary,
-    Unknown,          ///< all code of a binary that is in no function
-    Loader,           ///< on i386 it enters the function that it has resolved by a return
-    SwitchesStacks,   ///< where it jumps or returns to is on another stack
-    ResumesUnwinding  ///< its caller has finished cleaning up, and is not where the exception lands
-  };
-
-  std::string name;
-  std::string binary;
-  Role role = Role::Ordinary;
-  bool shown = true;  ///< it passes the filter
-};
 
 /// What a branch means for a stack.
 enum class Transfer : u8 { Jump, IndirectJump, Call, Return, Trap, TrapReturn };
@@ -45,13 +22,12 @@ struct Site {
   u8 stops = 0;  ///< bit 0 or, if the edge is taken, bit 1 says that there is work even if the function stays
 };
 
-/// Functions of one binary that have the same name are one: overloads, and a function and its `.cold` part.
+/// Finds the functions of one recording, and adds them to `names`.
 class Functions {
  public:
-  Functions(const Timeline& timeline, Blocks blocks, const Filter& filter);
+  Functions(FunctionNames& names, const Timeline& timeline, Blocks blocks, const Filter& filter);
 
-  const FunctionInfo& operator[](FunctionId id) const { return infos_[id]; }
-  size_t size() const { return infos_.size(); }
+  const FunctionNames& names() const { return names_; }
 
   Site site(Edge edge, const Layout& layout) {
     const u32 index = edge.block_index();
@@ -87,12 +63,11 @@ class Functions {
   FunctionId intern(const Mapping* mapping, const Function& function);
   bool passes(const Mapping* mapping, const Function& function) const;
 
+  FunctionNames& names_;
   const Timeline& timeline_;
   Blocks blocks_;
   SampleFilter filter_;
-  std::vector<FunctionInfo> infos_;
-  std::unordered_map<std::string, FunctionId> ids_;  ///< by binary and name
-  std::vector<Site> sites_;                          ///< by block index
+  std::vector<Site> sites_;  ///< by block index
   std::vector<Recent> recent_;
   Extent extent_;  ///< the last that was looked up
 };

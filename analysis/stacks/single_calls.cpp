@@ -47,8 +47,7 @@ void SingleCalls::graft(const Stack& stack, const Stack& later, FunctionId calle
 void SingleCalls::keep(const Stack& stack, const OpenCall& open) {
   const Cost cost = stack.total();
   const u32 bucket = Histogram::bucket_of(cost.time);
-  const bool slow = slowest_.size() < kSlowest || cost.time > slowest_.back().duration;
-  if (!slow && examples_.contains(bucket)) return;
+  if (!is_slow(cost.time) && examples_.contains(bucket)) return;
 
   const Task& task = stack.thread().task;
   const auto absent = [&](Absence kind) { return stack.absences()[kind] - open.absences[kind]; };
@@ -56,12 +55,22 @@ void SingleCalls::keep(const Stack& stack, const OpenCall& open) {
   call.unseen = {absent(kUntraced), absent(kOffCpu), absent(kLostTrace)};
   for (const auto& [id, part] : open.callees) call.callees.push_back({functions_[id].name, part.calls, part.time});
   std::ranges::stable_sort(call.callees, std::greater(), &Call::Callee::duration);
+  call.recording = recording_;
 
   examples_.try_emplace(bucket, call);
-  if (!slow) return;
-  const auto place = std::ranges::upper_bound(slowest_, cost.time, std::greater(), &Call::duration);
+  rank(std::move(call));
+}
+
+void SingleCalls::rank(Call call) {
+  if (!is_slow(call.duration)) return;
+  const auto place = std::ranges::upper_bound(slowest_, call.duration, std::greater(), &Call::duration);
   slowest_.insert(place, std::move(call));
   if (slowest_.size() > kSlowest) slowest_.pop_back();
+}
+
+void SingleCalls::merge(const SingleCalls& other) {
+  examples_.insert(other.examples_.begin(), other.examples_.end());
+  for (const Call& call : other.slowest_) rank(call);
 }
 
 std::optional<Call> SingleCalls::like(u64 duration) const {

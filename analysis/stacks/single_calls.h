@@ -12,11 +12,14 @@ class SingleCalls final : public StackObserver {
  public:
   static constexpr size_t kSlowest = 10;
 
-  SingleCalls(const Functions& functions, std::string name) : functions_(functions), name_(std::move(name)) {}
+  SingleCalls(const FunctionNames& functions, std::string name, std::string recording = "")
+      : functions_(functions), name_(std::move(name)), recording_(std::move(recording)) {}
 
   void enter(const Stack& stack) override;
   void leave(const Stack& stack, bool whole) override;
   void graft(const Stack& stack, const Stack& later, FunctionId callee) override;
+
+  void merge(const SingleCalls& other);
 
   const std::vector<Call>& slowest() const { return slowest_; }
 
@@ -37,9 +40,12 @@ class SingleCalls final : public StackObserver {
 
   bool wanted(FunctionId function);
   void keep(const Stack& stack, const OpenCall& open);
+  bool is_slow(u64 duration) const { return slowest_.size() < kSlowest || duration > slowest_.back().duration; }
+  void rank(Call call);
 
-  const Functions& functions_;
+  const FunctionNames& functions_;
   std::string name_;
+  std::string recording_;
   std::vector<bool> wanted_;
   PerStack<std::vector<OpenCall>> open_;
   std::vector<Call> slowest_;

@@ -86,7 +86,7 @@ class StackObserver {
 
 /// What all stacks of one run share.
 struct StackPool {
-  const Functions& functions;
+  const FunctionNames& functions;
   std::vector<StackObserver*> observers;
   std::vector<u32> free_ids;
   u32 ids = 0;

@@ -59,13 +59,13 @@ class Pace {
 
 }  // namespace
 
-StackTracker::StackTracker(Session& session, const DecodeOptions& decode, const Filter& filter)
+StackTracker::StackTracker(Session& session, FunctionNames& names, const DecodeOptions& decode, const Filter& filter)
     : session_(session),
       decode_(decode),
       filter_(filter),
       traits_(traits_with_calls(session)),
       blocks_(session.blocks().blocks()),
-      functions_(session.timeline(), blocks_, filter),
+      functions_(names, session.timeline(), blocks_, filter),
       cursor_(session, flow_options(decode, traits_)),
       lanes_(cursor_.queue_count()) {
   if (!timed() && !decode_.times.empty()) {

@@ -10,7 +10,7 @@ namespace ptdecode {
 class StackTracker {
  public:
   /// Throws std::runtime_error if the recording has no trace that shows calls.
-  StackTracker(Session& session, const DecodeOptions& decode, const Filter& filter);
+  StackTracker(Session& session, FunctionNames& names, const DecodeOptions& decode, const Filter& filter);
 
   /// If not, times are counts of instructions.
   bool timed() const { return traits_.timed; }
@@ -59,7 +59,7 @@ class StackTracker {
   TraceTraits traits_;
   Blocks blocks_;
   Functions functions_;
-  StackPool pool_{functions_};
+  StackPool pool_{functions_.names()};
   FlowCursor cursor_;
   std::deque<Thread> threads_;
   std::unordered_map<i64, Thread*> by_key_;

@@ -11,7 +11,7 @@ namespace {
 
 class ChromeEncoder final : public TimelineEncoder {
  public:
-  ChromeEncoder(const Functions& functions, std::string& out) : functions_(functions), out_(out) {
+  ChromeEncoder(const FunctionNames& functions, std::string& out) : functions_(functions), out_(out) {
     out_ += R"({"displayTimeUnit":"ns","traceEvents":[)";
   }
 
@@ -38,7 +38,7 @@ class ChromeEncoder final : public TimelineEncoder {
                    std::exchange(separator_, ",\n"), phase, track.pid, track.tid, time / 1000, time % 1000, more);
   }
 
-  const Functions& functions_;
+  const FunctionNames& functions_;
   std::string& out_;
   std::vector<std::string> names_;
   const char* separator_ = "\n";
@@ -46,7 +46,7 @@ class ChromeEncoder final : public TimelineEncoder {
 
 }  // namespace
 
-std::unique_ptr<TimelineEncoder> make_chrome_encoder(const Functions& functions, std::string& out) {
+std::unique_ptr<TimelineEncoder> make_chrome_encoder(const FunctionNames& functions, std::string& out) {
   return std::make_unique<ChromeEncoder>(functions, out);
 }
 

@@ -36,7 +36,7 @@ class HotLines {
     std::map<const Binary*, std::vector<LineRow>> tables;
     for (const auto& [edge, binary, offset] : seen_) {
       const FunctionId function = functions_.function_of(edge);
-      if (!functions_[function].shown) continue;
+      if (!functions_.names()[function].shown) continue;
       const auto [entry, added] = tables.try_emplace(binary);
       if (added) {
         entry->second = binary->line_table();
@@ -118,11 +118,14 @@ std::string health_json(Session& session, const StackTracker& tracker) {
 
 }  // namespace
 
-void write_page(Session& session, StackTracker& tracker, const StackOptions& options, const TextSink& sink) {
-  const Functions& functions = tracker.functions();
+void write_page(Session& session, const StackOptions& options, const TextSink& sink) {
+  FunctionNames functions(options.filter);
+  StackTracker tracker(session, functions, options.decode, options.filter);
   CallTable table;
-  HotLines lines(session.blocks().blocks(), functions);
-  const CallTree tree = grow_tree(session, tracker, {&table}, [&](const Stretch& stretch) { lines.count(stretch); });
+  HotLines lines(session.blocks().blocks(), tracker.functions());
+  CallTree tree =
+      grow_tree(session, tracker, options.weight, {&table}, [&](const Stretch& stretch) { lines.count(stretch); });
+  tree.sort(functions);
 
   std::string names;
   for (FunctionId id = 0; id < functions.size(); ++id) {

@@ -21,7 +21,7 @@ enum SequenceFlag { kStateCleared = 1, kNeedsState = 2 };
 
 class PerfettoEncoder final : public TimelineEncoder {
  public:
-  PerfettoEncoder(const Functions& functions, std::string& out) : functions_(functions), trace_(out) {
+  PerfettoEncoder(const FunctionNames& functions, std::string& out) : functions_(functions), trace_(out) {
     start_packet(kStateCleared);
   }
 
@@ -74,14 +74,14 @@ class PerfettoEncoder final : public TimelineEncoder {
     return event;
   }
 
-  const Functions& functions_;
+  const FunctionNames& functions_;
   pbf_writer trace_;
   std::vector<bool> interned_;
 };
 
 }  // namespace
 
-std::unique_ptr<TimelineEncoder> make_perfetto_encoder(const Functions& functions, std::string& out) {
+std::unique_ptr<TimelineEncoder> make_perfetto_encoder(const FunctionNames& functions, std::string& out) {
   return std::make_unique<PerfettoEncoder>(functions, out);
 }
 

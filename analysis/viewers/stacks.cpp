@@ -1,20 +1,62 @@
 #include <algorithm>
 
+#include "analysis/common/aggregation.h"
 #include "analysis/viewers/writers.h"
 
 namespace ptdecode {
 namespace viewers {
+namespace {
 
-CallTree grow_tree(Session& session, StackTracker& tracker, std::vector<StackObserver*> others,
+void warn_of_full_tree(Session& session) {
+  session.warn("there are more than " + std::to_string(TreeBuilder::kMaxNodes) +
+               " distinct stacks, so some are cut short; choose less with --time or --tid");
+}
+
+class StackSum final : public Aggregation {
+ public:
+  explicit StackSum(const StackOptions& options) : options_(options), names_(options.filter) {}
+
+  void measure(const Trace& trace, const DecodeOptions& decode, const std::string& /*path*/) override {
+    StackTracker tracker(session_of(trace), names_, decode, options_.filter);
+    part_ = {grow_tree(session_of(trace), tracker, options_.weight), tracker.timed()};
+  }
+
+  void commit(const Trace& trace) override {
+    sum_.timed &= part_.timed;
+    if (part_.tree.size() > sum_.tree.size()) std::swap(part_.tree, sum_.tree);
+    if (!sum_.tree.merge(part_.tree, sum_.tree.root(), TreeBuilder::kMaxNodes)) warn_of_full_tree(session_of(trace));
+    part_ = {};
+  }
+
+  void write(const TextSink& sink) {
+    sum_.tree.sort(names_);
+    const Stacks stacks{sum_.tree, names_, sum_.timed, sum_.timed ? options_.weight : StackWeight::Instructions};
+    (options_.format == StackFormat::Folded ? write_folded : write_pprof)(stacks, sink);
+  }
+
+ private:
+  struct Part {
+    CallTree tree;
+    bool timed = true;
+  };
+
+  const StackOptions& options_;
+  FunctionNames names_;
+  Part part_;
+  Part sum_;
+};
+
+}  // namespace
+
+CallTree grow_tree(Session& session, StackTracker& tracker, StackWeight weight, std::vector<StackObserver*> others,
                    const std::function<void(const Stretch&)>& visit) {
-  TreeBuilder builder(tracker.functions());
+  if (weight == StackWeight::Time && !tracker.timed()) {
+    session.warn("the trace has no timestamps, so stacks are weighted by instructions");
+  }
+  TreeBuilder builder(tracker.functions().names());
   others.push_back(&builder);
   tracker.run(std::move(others), visit);
-  if (builder.overflowed()) {
-    session.warn("there are more than " + std::to_string(TreeBuilder::kMaxNodes) +
-                 " distinct stacks, so some are cut short; choose less with --time or --tid");
-  }
-  builder.tree().sort(tracker.functions());
+  if (builder.overflowed()) warn_of_full_tree(session);
   return std::move(builder.tree());
 }
 
@@ -49,16 +91,19 @@ void write_folded(const Stacks& stacks, const TextSink& sink) {
 }  // namespace viewers
 
 void write_stacks(const Trace& trace, const StackOptions& options, const TextSink& sink) {
-  Session& session = session_of(trace);
-  StackTracker tracker(session, options.decode, options.filter);
-  if (options.weight == StackWeight::Time && !tracker.timed()) {
-    session.warn("the trace has no timestamps, so stacks are weighted by instructions");
+  if (options.format == StackFormat::Html) return viewers::write_page(session_of(trace), options, sink);
+  viewers::StackSum sum(options);
+  sum.add(trace, options.decode);
+  sum.write(sink);
+}
+
+void write_stacks(const RecordingSet& recordings, const StackOptions& options, const TextSink& sink) {
+  if (options.format == StackFormat::Html) {
+    throw std::runtime_error("the page shows one recording; the formats folded and pprof add up several");
   }
-  if (options.format == StackFormat::Html) return viewers::write_page(session, tracker, options, sink);
-  const CallTree tree = viewers::grow_tree(session, tracker);
-  const viewers::Stacks stacks{tree, tracker.functions(), tracker.timed(),
-                               tracker.timed() ? options.weight : StackWeight::Instructions};
-  (options.format == StackFormat::Folded ? viewers::write_folded : viewers::write_pprof)(stacks, sink);
+  viewers::StackSum sum(options);
+  sum.add(recordings, options.decode);
+  sum.write(sink);
 }
 
 }  // namespace ptdecode

@@ -13,7 +13,7 @@ constexpr i32 kSpareIds = 1 << 30;
 
 class Slicer final : public StackObserver {
  public:
-  Slicer(const Functions& functions, bool timed, const TimelineOptions& options, const TextSink& sink)
+  Slicer(const FunctionNames& functions, bool timed, const TimelineOptions& options, const TextSink& sink)
       : functions_(functions), timed_(timed), options_(options), sink_(sink) {
     start_file();
   }
@@ -131,7 +131,7 @@ class Slicer final : public StackObserver {
     out_.clear();
   }
 
-  const Functions& functions_;
+  const FunctionNames& functions_;
   bool timed_;
   const TimelineOptions& options_;
   const TextSink& sink_;
@@ -147,9 +147,10 @@ class Slicer final : public StackObserver {
 void write_timeline(const Trace& trace, const TimelineOptions& options, const TextSink& sink) {
   if (options.split != 0 && !options.next_file) throw std::runtime_error("a split timeline needs `next_file`");
   Session& session = session_of(trace);
-  StackTracker tracker(session, options.decode, options.filter);
+  FunctionNames names(options.filter);
+  StackTracker tracker(session, names, options.decode, options.filter);
   if (!tracker.timed()) session.warn("the trace has no timestamps, so each instruction is shown as a nanosecond");
-  viewers::Slicer slicer(tracker.functions(), tracker.timed(), options, sink);
+  viewers::Slicer slicer(names, tracker.timed(), options, sink);
   tracker.run({&slicer});
   slicer.finish_file();
 }

@@ -13,7 +13,7 @@ inline constexpr size_t kPieceSize = 256 << 10;
 /// `weight` must be one that the trace has.
 struct Stacks {
   const CallTree& tree;
-  const Functions& functions;
+  const FunctionNames& functions;
   bool timed;
   StackWeight weight;
 };
@@ -21,11 +21,11 @@ struct Stacks {
 void write_folded(const Stacks& stacks, const TextSink& sink);
 void write_pprof(const Stacks& stacks, const TextSink& sink);
 
-/// Runs the tracker, and returns the stacks in order of name.
-CallTree grow_tree(Session& session, StackTracker& tracker, std::vector<StackObserver*> others = {},
+/// Runs the tracker, and warns if the stacks are not all there or cannot have that weight.
+CallTree grow_tree(Session& session, StackTracker& tracker, StackWeight weight, std::vector<StackObserver*> others = {},
                    const std::function<void(const Stretch&)>& visit = {});
 
-void write_page(Session& session, StackTracker& tracker, const StackOptions& options, const TextSink& sink);
+void write_page(Session& session, const StackOptions& options, const TextSink& sink);
 
 /// A thread as a timeline shows it.
 struct Track {
@@ -48,7 +48,7 @@ class TimelineEncoder {
   virtual void finish() {}
 };
 
-std::unique_ptr<TimelineEncoder> make_perfetto_encoder(const Functions& functions, std::string& out);
-std::unique_ptr<TimelineEncoder> make_chrome_encoder(const Functions& functions, std::string& out);
+std::unique_ptr<TimelineEncoder> make_perfetto_encoder(const FunctionNames& functions, std::string& out);
+std::unique_ptr<TimelineEncoder> make_chrome_encoder(const FunctionNames& functions, std::string& out);
 
 }  // namespace ptdecode::viewers

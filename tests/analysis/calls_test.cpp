@@ -201,7 +201,8 @@ TEST(Calls, AccountForEveryCallInTheTrace) {
     const Trace trace = open_case(name);
     u64 in_trace = 0;
     for (const Sample& sample : Samples(trace, {.itrace = "c"})) {
-      in_trace += static_cast<u64>((sample.flags & (kCall | kSyscallRet | kAsync | kInterrupt)) == kCall);
+      in_trace +=
+          static_cast<u64>((sample.flags & (Sample::kCall | Sample::kSyscallRet | Sample::kAsync)) == Sample::kCall);
     }
     u64 counted = 0;
     for (const FunctionCalls& row : measure_calls(trace).functions) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "ptdecode/filter.h"
+#include "ptdecode/recording_set.h"
 #include "ptdecode/text.h"
 #include "ptdecode/trace.h"
 
@@ -69,6 +70,7 @@ struct Call {
   std::uint64_t self = 0;
   UnseenTime unseen;            ///< at any depth
   std::vector<Callee> callees;  ///< the longest first
+  std::string recording;        ///< its path, if it is one of a set
 };
 
 struct CallProfile {
@@ -86,6 +88,10 @@ struct CallProfile {
 /// Throws std::runtime_error, with a line for the user, if the recording has no trace that shows calls, or if
 /// `options.function` never ran.
 PTDECODE_API CallProfile measure_calls(const Trace& trace, const CallOptions& options = {});
+
+/// The sum, by the path of a binary and the name of a function. Fails too if no recording can be used, or if only some
+/// have timestamps.
+PTDECODE_API CallProfile measure_calls(const RecordingSet& recordings, const CallOptions& options = {});
 
 enum class CallFormat { Text, Csv, Json };
 

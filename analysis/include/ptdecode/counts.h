@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "ptdecode/filter.h"
+#include "ptdecode/recording_set.h"
 #include "ptdecode/text.h"
 #include "ptdecode/trace.h"
 
@@ -83,6 +84,9 @@ class PTDECODE_API Counts {
   /// Adds the recordings that only `other` has. Fails, and changes nothing, if the two have some recordings in common
   /// but neither has all of the other's, or if they counted one recording differently.
   void merge(const Counts& other);
+
+  /// Decodes and merges one recording after another. If that fails, those before it stay merged.
+  void add(const RecordingSet& recordings, const DecodeOptions& decode = {}, const Filter& filter = {});
 
   std::size_t recording_count() const { return recordings_.size(); }
 

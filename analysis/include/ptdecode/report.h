@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ptdecode/filter.h"
+#include "ptdecode/recording_set.h"
 #include "ptdecode/text.h"
 #include "ptdecode/trace.h"
 
@@ -49,6 +50,10 @@ struct ReportOptions {
 /// Writes a table for each event that has samples; if none has, the trace's warnings say why. The text does not depend
 /// on the number of threads. Throws std::runtime_error, with a line for the user, on a bad option. Thread-safe.
 PTDECODE_API void write_report(const Trace& trace, const ReportOptions& options, const TextSink& sink);
+
+/// The sum, with a table for each name of an event. Fails too if no recording can be used, or if only some would be
+/// reported with call chains or by branch.
+PTDECODE_API void write_report(const RecordingSet& recordings, const ReportOptions& options, const TextSink& sink);
 
 /// Reports on program counters that a debug probe sampled. `samples_path` names lines of "ADDRESS COUNT" or a gmon.out,
 /// and is "-" for standard input; `binary_path` names the ELF file that ran. Returns warnings, a line each. Throws

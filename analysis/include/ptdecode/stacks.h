@@ -9,6 +9,7 @@
 #include <string>
 
 #include "ptdecode/filter.h"
+#include "ptdecode/recording_set.h"
 #include "ptdecode/text.h"
 #include "ptdecode/trace.h"
 
@@ -26,6 +27,9 @@ struct StackOptions {
 };
 
 PTDECODE_API void write_stacks(const Trace& trace, const StackOptions& options, const TextSink& sink);
+
+/// The sum, in any format but HTML. It has times only if all recordings have. Fails if none can be used.
+PTDECODE_API void write_stacks(const RecordingSet& recordings, const StackOptions& options, const TextSink& sink);
 
 enum class TimelineFormat { Perfetto, Chrome };
 
