@@ -21,18 +21,45 @@ struct Kept {
 
 using Tails = std::map<i32, std::deque<Kept>>;
 
+/// Each thread's last `count` samples of a batch, the latest first. Going backward, most runs are never expanded.
+std::vector<RawSample> last_of_batch(const Batch& batch, size_t count) {
+  std::vector<RawSample> found;
+  std::map<i32, size_t> taken;
+  const auto take = [&](std::span<const RawSample> samples) {
+    for (auto sample = samples.rbegin(); sample != samples.rend(); ++sample) {
+      size_t& so_far = taken[sample->task.tid];
+      if (so_far == count) continue;
+      ++so_far;
+      found.push_back(*sample);
+    }
+  };
+  std::span<const RawSample> singles = batch.samples;
+  std::vector<RawSample> expanded;
+  for (auto run = batch.runs.rbegin(); run != batch.runs.rend(); ++run) {
+    take(singles.subspan(run->samples_before));
+    singles = singles.first(run->samples_before);
+    if (taken[run->layout->task().tid] == count) continue;
+    expanded.clear();
+    batch.expand(*run, [&](const RawSample& sample) { expanded.push_back(sample); });
+    take(expanded);
+  }
+  take(singles);
+  return found;
+}
+
 Tails collect(Session& session, const SamplingOptions& options, const Selection* chunks) {
+  const auto copy = [](auto span) { return std::vector(span.begin(), span.end()); };
   Tails tails;
   u64 order = 0;
   SampleStream stream(session, options, chunks);
   for (Batch batch; stream.next(batch);) {
-    batch.for_each([&](const RawSample& sample) {
-      std::deque<Kept>& tail = tails[sample.task.tid];
+    const std::vector<RawSample> last = last_of_batch(batch, options.last);
+    for (auto sample = last.rbegin(); sample != last.rend(); ++sample) {
+      std::deque<Kept>& tail = tails[sample->task.tid];
       if (tail.size() == options.last) tail.pop_front();
-      const auto copy = [](auto span) { return std::vector(span.begin(), span.end()); };
-      tail.push_back({order++, sample, copy(batch.chain_of(sample)), copy(batch.words_of(sample)),
-                      copy(batch.branches_of(sample))});
-    });
+      tail.push_back({order++, *sample, copy(batch.chain_of(*sample)), copy(batch.words_of(*sample)),
+                      copy(batch.branches_of(*sample))});
+    }
   }
   return tails;
 }

@@ -90,7 +90,7 @@ TEST_P(Shortcuts, TimeSkipsMostOfTheTrace) {
 
 TEST_P(Shortcuts, LastGivesTheEndOfEachThread) {
   const std::vector<WholeSample> full = all_samples(trace, options_for("b"));
-  for (const size_t count : {3, 2000}) {
+  for (const size_t count : {1, 3, 2000, 50'000}) {
     std::map<i32, size_t> left;
     for (const WholeSample& sample : full) ++left[sample.task.tid];
     SamplingOptions options = options_for("b", 2, kChunk);
