@@ -196,13 +196,13 @@ TEST(Stacks, DoNotDependOnJobs) {
 }
 
 TEST(Calls, AccountForEveryCallInTheTrace) {
+  constexpr u16 kIntoKernel = Sample::kSyscallRet | Sample::kAsync | Sample::kInterrupt;
   u64 local_calls = 0;
   for (const char* name : {"pt-multi", "pt-thread", "pt-i386", "etm4-cpu"}) {
     const Trace trace = open_case(name);
     u64 in_trace = 0;
     for (const Sample& sample : Samples(trace, {.itrace = "c"})) {
-      in_trace +=
-          static_cast<u64>((sample.flags & (Sample::kCall | Sample::kSyscallRet | Sample::kAsync)) == Sample::kCall);
+      in_trace += static_cast<u64>((sample.flags & (Sample::kCall | kIntoKernel)) == Sample::kCall);
     }
     u64 counted = 0;
     for (const FunctionCalls& row : measure_calls(trace).functions) {

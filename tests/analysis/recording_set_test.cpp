@@ -124,7 +124,7 @@ TEST(RecordingSet, ARecordingThatFailsMidwayLeavesNothing) {
 }
 
 TEST(RecordingSet, TheSlowestCallsNameTheirRecordings) {
-  const RecordingSet set{{path("pt-stacks-slow"), path("pt-stacks-plt"), path("pt-stacks-migrate")},
+  const RecordingSet set{{path("pt-stacks-slow"), path("pt-stacks-tail"), path("pt-stacks-migrate")},
                          {sim::symfs_path()}};
   const CallOptions options{.function = "spin"};
   std::vector<Call> each;
