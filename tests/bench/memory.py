@@ -11,7 +11,7 @@ from inputs import prepare
 
 REPORT = "report --stdio --itrace=i10us"
 SCRIPT = "script --itrace=b"
-ROWS = [(name, job, False) for job in (REPORT, SCRIPT) for name in ("gzip", "gzip-x100", "256-queues")]
+ROWS = [(name, job, False) for job in (REPORT, SCRIPT) for name in ("gzip", "gzip-x10", "gzip-x100", "256-queues")]
 ROWS.append(("cc", SCRIPT, True))
 
 
