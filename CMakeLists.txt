@@ -15,11 +15,14 @@ elseif(NOT CMAKE_BUILD_TYPE)
 endif()
 
 include(cmake/Settings.cmake)
+include(cmake/Layers.cmake)
 
 add_subdirectory(decoder)
 add_subdirectory(auxtrace)
 add_subdirectory(session)
 add_subdirectory(analysis)
+add_subdirectory(output)
+add_subdirectory(bindings)
 add_subdirectory(tools)
 include(cmake/Library.cmake)
 

@@ -1,12 +1,7 @@
-# Capstone itself is loaded only when Arm code is disassembled.
-find_path(CAPSTONE_INCLUDE_DIR capstone/capstone.h REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 ptdecode_layer(analysis ptdecode_session)
-target_include_directories(ptdecode_analysis SYSTEM PRIVATE ${CAPSTONE_INCLUDE_DIR})
-
-find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
-find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
-target_include_directories(ptdecode_analysis SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR})
+target_include_directories(ptdecode_analysis SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 
 # Only check --verify uses libipt, which distributions package for x86 alone.
 find_path(IPT_INCLUDE_DIR intel-pt.h)

@@ -4,8 +4,7 @@ include(CMakePackageConfigHelpers)
 
 install(TARGETS ptdecode)
 install(TARGETS ptdecode_shared EXPORT ptdecode INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-list(TRANSFORM ptdecode_header_folders APPEND / OUTPUT_VARIABLE contents)
-install(DIRECTORY ${contents} TYPE INCLUDE)
+install(DIRECTORY include/ TYPE INCLUDE)
 
 set(cmake_folder ${CMAKE_INSTALL_LIBDIR}/cmake/ptdecode)
 write_basic_package_version_file(ptdecode-config-version.cmake COMPATIBILITY SameMajorVersion)

@@ -1,4 +1,4 @@
-# Compiler settings, and the function that makes a folder a target.
+# Compiler settings.
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -24,14 +24,3 @@ endif()
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
-
-# Makes the static library ptdecode_NAME of all sources below the current folder. It links to what follows NAME.
-function(ptdecode_layer name)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-  add_library(ptdecode_${name} STATIC ${sources})
-  target_include_directories(ptdecode_${name} PUBLIC ${PROJECT_SOURCE_DIR})
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/include)
-    target_include_directories(ptdecode_${name} PUBLIC include)
-  endif()
-  target_link_libraries(ptdecode_${name} PUBLIC ${ARGN})
-endfunction()

@@ -6,16 +6,19 @@ includes, the settings and the tool's version.
 """
 import concurrent.futures
 import hashlib
+import itertools
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "ptdecode" / "tidy"
-HEADER_FOLDERS = [ROOT, *ROOT.glob("*/include"), ROOT / "tools/c/include"]
+HEADER_FOLDERS = [ROOT, ROOT / "include"]
+TIDY = "clang-tidy-22"  # older ones spend most of their time on system headers
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
 
@@ -46,7 +49,7 @@ def tidy(name: str, options: list[str], version: str) -> bool:
     stamp = CACHE / digest.hexdigest()
     if stamp.exists():
         return True
-    done = subprocess.run(["clang-tidy", "--quiet", name, *options], cwd=ROOT, capture_output=True, text=True)
+    done = subprocess.run([TIDY, "--quiet", name, "--", *options], cwd=ROOT, capture_output=True, text=True)
     if done.returncode:
         print(done.stdout or done.stderr, flush=True)
         return False
@@ -54,17 +57,26 @@ def tidy(name: str, options: list[str], version: str) -> bool:
     return True
 
 
+def preprocessor_flags(build: Path) -> list[str]:
+    """The macros and include folders of all targets together. The build compiles by folder, so it lists few files."""
+    commands = [shlex.split(entry["command"]) for entry in json.loads((build / "compile_commands.json").read_text())]
+    flags = {f"-I{folder}": None for folder in HEADER_FOLDERS}
+    for command in commands:
+        for word, following in itertools.pairwise(command):
+            if word.startswith(("-D", "-I")) and word != "-DNDEBUG":
+                flags[word] = None
+            elif word == "-isystem":
+                flags[word + following] = None
+    return list(flags)
+
+
 def tidy_all(sources: list[str], build: Path) -> bool:
     CACHE.mkdir(parents=True, exist_ok=True)
-    version = output_of("clang-tidy", "--version").split("Host CPU")[0]
-    compiled = {Path(entry["file"]) for entry in json.loads((build / "compile_commands.json").read_text())}
-    includes = [f"-I{folder}" for folder in HEADER_FOLDERS]
+    version = output_of(TIDY, "--version").split("Host CPU")[0]
+    flags = preprocessor_flags(build)
 
     def check(name: str) -> bool:
-        # Sample programs and examples are compiled outside the build, and need no more than this.
-        plain = ["--", *includes, *(["-std=c++20"] if name.endswith(".cpp") else [])]
-        known = ["-p", str(build), "--extra-arg=-Wno-unknown-warning-option"]
-        return tidy(name, known if ROOT / name in compiled else plain, version)
+        return tidy(name, [*flags, *(["-std=c++20"] if name.endswith(".cpp") else [])], version)
 
     with concurrent.futures.ThreadPoolExecutor(int(os.environ.get("JOBS", len(os.sched_getaffinity(0))))) as pool:
         return all(list(pool.map(check, sources)))

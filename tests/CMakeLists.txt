@@ -8,7 +8,7 @@ if(NOT PTDECODE_SIM_BUILD)
 endif()
 
 add_library(test_settings INTERFACE)
-target_link_libraries(test_settings INTERFACE ptdecode_c GTest::gmock GTest::gtest ipt sim_truth)
+target_link_libraries(test_settings INTERFACE ptdecode_c ptdecode_output GTest::gmock GTest::gtest ipt sim_truth)
 target_compile_options(test_settings INTERFACE -O0)  # the tests' own code is slow to compile and quick to run
 target_compile_definitions(test_settings INTERFACE
   PTDECODE_TOOL="$<TARGET_FILE:ptdecode>"
@@ -21,14 +21,19 @@ endif()
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support})
 target_link_libraries(test_support PUBLIC test_settings)
+target_precompile_headers(test_support PRIVATE <fmt/format.h> <gmock/gmock.h> <filesystem> <fstream> <random> <span>)
 
 # A program for each NAME_test.cpp, so that one can be built and run alone.
 file(GLOB_RECURSE suites CONFIGURE_DEPENDS *_test.cpp)
 foreach(suite ${suites})
   get_filename_component(name ${suite} NAME_WE)
-  add_executable(${name} ${suite})
-  target_link_libraries(${name} PRIVATE test_support GTest::gtest_main)
+  add_library(${name}_code OBJECT ${suite})  # as library code, it can share the precompiled headers
+  target_link_libraries(${name}_code PUBLIC test_support)
+  target_precompile_headers(${name}_code REUSE_FROM test_support)
+  add_executable(${name})
+  target_link_libraries(${name} PRIVATE ${name}_code)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)  # see support/main.cpp
 endforeach()
 
 # The sanitizers leave out suites that mostly wait for outside programs.

@@ -1,17 +1,16 @@
 add_compile_definitions(PTDECODE_VERSION="${PROJECT_VERSION}")
-add_subdirectory(c)
-if(PTDECODE_PYTHON)
-  add_subdirectory(python)
-endif()
-
 find_package(CLI11 REQUIRED)
 
 # The subcommands register themselves, so they are linked as objects.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX /main.cpp$)
+ptdecode_header_view(tools tools)
 add_library(ptdecode_commands OBJECT EXCLUDE_FROM_ALL ${sources})
-target_link_libraries(ptdecode_commands PUBLIC ptdecode_analysis PRIVATE CLI11::CLI11)
-set_source_files_properties(parser.cpp PROPERTIES COMPILE_OPTIONS -O1)  # runs once, and is slow to optimise
+target_link_libraries(ptdecode_commands PUBLIC ptdecode_tools_headers ptdecode_front PRIVATE CLI11::CLI11)
+ptdecode_compile_by_folder(ptdecode_commands)
+# It runs once, and is slow to optimise.
+set_source_files_properties(parser.cpp PROPERTIES COMPILE_OPTIONS -O1 SKIP_UNITY_BUILD_INCLUSION ON
+  SKIP_PRECOMPILE_HEADERS ON)
 
 # It holds the library's code itself, and so runs from wherever it is copied to.
 add_executable(ptdecode main.cpp)

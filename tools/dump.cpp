@@ -1,4 +1,4 @@
-#include "analysis/dump.h"
+#include "output/dump.h"
 
 #include "tools/shared_options.h"
 #include "tools/terminal.h"

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "analysis/output.h"
+#include "output/output_file.h"
 
 namespace ptdecode::tools {
 namespace {

@@ -2,7 +2,7 @@
 #include <cstdlib>
 #include <map>
 
-#include "analysis/output.h"
+#include "output/output_file.h"
 #include "ptdecode/stacks.h"
 #include "tools/export.h"
 

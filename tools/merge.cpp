@@ -1,4 +1,4 @@
-#include "analysis/output.h"
+#include "output/output_file.h"
 #include "ptdecode/counts.h"
 #include "tools/command.h"
 #include "tools/terminal.h"

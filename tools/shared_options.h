@@ -1,7 +1,7 @@
 // Groups of options that several subcommands have.
 #pragma once
 
-#include "analysis/dump.h"
+#include "output/dump.h"
 #include "ptdecode/filter.h"
 #include "ptdecode/recording_set.h"
 #include "ptdecode/trace.h"

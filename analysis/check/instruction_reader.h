@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "auxtrace/flow_reader.h"
+#include "auxtrace/merge/flow_reader.h"
 #include "decoder/flow/chunk_decoder.h"
 
 namespace ptdecode {

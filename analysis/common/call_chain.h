@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "auxtrace/sample.h"
+#include "auxtrace/samples/sample.h"
 
 namespace ptdecode {
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <vector>
 
-#include "auxtrace/sample.h"
+#include "auxtrace/samples/sample.h"
 #include "session/session.h"
 
 namespace ptdecode {

@@ -9,7 +9,7 @@ namespace ptdecode::pt {
 namespace {
 
 constexpr size_t kMaxPadding = 7;
-constexpr size_t kHeader = 256;
+constexpr size_t kLongestPsbHeader = 256;
 
 struct SyncPoint {
   size_t offset;
@@ -21,7 +21,7 @@ std::vector<SyncPoint> sync_points(Bytes bytes) {
   for (size_t from = 0; const std::optional<size_t> found = find_psb(bytes.subspan(from));) {
     from += *found + kPsbSize;
     points.push_back(
-        {from - kPsbSize, read_psb_header(bytes.subspan(from, std::min(kHeader, bytes.size() - from))).tsc});
+        {from - kPsbSize, read_psb_header(bytes.subspan(from, std::min(kLongestPsbHeader, bytes.size() - from))).tsc});
   }
   return points;
 }

@@ -4,10 +4,10 @@
 
 #include "session/binaries/file_image.h"
 
+#include "session/binaries/symbol_table.h"
+
 namespace ptdecode {
 namespace {
-
-constexpr u64 kPage = 4096;
 
 // A piece reaches this far into the next page, so that no block that starts in it is cut short.
 constexpr u64 kOverlap = 128;

@@ -14,8 +14,6 @@
 namespace ptdecode {
 namespace {
 
-constexpr u64 kPage = 4096;
-
 /// An empty symbol still names its own offset.
 u64 limit_of(const RawSymbol& symbol) { return symbol.end == symbol.start ? symbol.end + 1 : symbol.end; }
 

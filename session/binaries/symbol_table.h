@@ -8,6 +8,8 @@
 
 namespace ptdecode {
 
+inline constexpr u64 kPage = 4096;
+
 struct RawSymbol {
   u64 start = 0;
   u64 end = 0;

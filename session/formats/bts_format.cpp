@@ -15,7 +15,7 @@ namespace {
 constexpr u64 kRecordSize = sizeof(BtsRecord);
 
 // A branch takes about a hundred times the room that it does in Intel PT, so a chunk can be longer.
-constexpr u64 kChunkFactor = 32;
+constexpr u64 kBtsChunkFactor = 32;
 
 struct BtsQueue {
   i32 cpu = -1;
@@ -39,7 +39,7 @@ class BtsFormat final : public TraceFormat {
   u64 merge_tick(const Itrace& /*itrace*/, size_t record) const override { return record + 1; }
 
   std::vector<Queue> queues(const QueueOptions& options) const override {
-    const u64 chunk_bytes = chunk_bytes_for(options, queues_.size()) * (options.chunk_bytes == 0 ? kChunkFactor : 1);
+    const u64 chunk_bytes = chunk_bytes_for(options, queues_.size()) * (options.chunk_bytes == 0 ? kBtsChunkFactor : 1);
     std::vector<Queue> queues;
     for (const auto& [number, queue] : queues_) {
       if (queue.stream.size() == 0) continue;

@@ -17,7 +17,7 @@ constexpr u8 kFlushId = 0x7b;  // the formatter's own sources, which carry no tr
 constexpr u8 kTriggerId = 0x7d;
 
 // A byte holds fewer branches than in Intel PT, so a chunk can be longer.
-constexpr u64 kChunkFactor = 4;
+constexpr u64 kEtmChunkFactor = 4;
 
 /// A cpu's trace or, with -1 for the cpu, a thread's.
 using QueueKey = std::pair<i32, i32>;
@@ -64,7 +64,7 @@ class EtmFormat final : public TraceFormat {
     decoding.sideband_time = has_sideband_time(options.itrace);
     decoding.count_cycles = options.count_cycles && units_.all().front().has_cycle_counts();
     decoding.reference = options.reference;
-    decoding.chunk_bytes = chunk_bytes_for(options, tracks_.size()) * (options.chunk_bytes == 0 ? kChunkFactor : 1);
+    decoding.chunk_bytes = chunk_bytes_for(options, tracks_.size()) * (options.chunk_bytes == 0 ? kEtmChunkFactor : 1);
     if (timed(options.itrace)) {
       const bool converts = same_counter_ || options.itrace.kernel_timestamps;
       decoding.to_tick = [clock = converts ? conversion() : TimeConversion{}](u64 stamp) { return clock.to_ns(stamp); };

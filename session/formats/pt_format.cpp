@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "auxtrace/pt_stream.h"
+#include "auxtrace/queues/pt_stream.h"
 #include "decoder/pt/decoder.h"
 #include "decoder/pt/packet.h"
 #include "session/binaries/binaries.h"

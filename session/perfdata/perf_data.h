@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "auxtrace/aux_buffer.h"
+#include "auxtrace/queues/aux_buffer.h"
 #include "auxtrace/time_conversion.h"
 #include "decoder/flow/stream.h"
 

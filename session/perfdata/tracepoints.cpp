@@ -5,7 +5,7 @@
 namespace ptdecode {
 namespace {
 
-std::string_view take_string(ByteReader& reader) {
+std::string_view take_terminated_string(ByteReader& reader) {
   const std::string_view text = ByteReader(reader.rest()).text(reader.left());
   reader.skip(text.size() + 1);
   return text;
@@ -35,10 +35,10 @@ std::optional<u64> TracepointFormat::offset_of(std::string_view field) const {
 
 std::vector<TracepointFormat> parse_tracepoints(Bytes tracing_data) {
   ByteReader reader(tracing_data);
-  take_string(reader);  // magic and version
-  reader.skip(6);       // byte order, size of a long, size of a page
+  take_terminated_string(reader);  // magic and version
+  reader.skip(6);                  // byte order, size of a long, size of a page
   for (int header = 0; header < 2; ++header) {
-    take_string(reader);
+    take_terminated_string(reader);
     take_file(reader);
   }
   for (auto ftrace = reader.read<u32>(); ftrace != 0 && reader.ok(); --ftrace) take_file(reader);
@@ -46,7 +46,7 @@ std::vector<TracepointFormat> parse_tracepoints(Bytes tracing_data) {
   std::vector<TracepointFormat> formats;
   for (auto systems = reader.read<u32>(); systems != 0 && reader.ok(); --systems) {
     constexpr size_t kLongestName = 255;
-    const std::string system(take_string(reader).substr(0, kLongestName));
+    const std::string system(take_terminated_string(reader).substr(0, kLongestName));
     for (auto count = reader.read<u32>(); count != 0 && reader.ok(); --count) {
       const std::string_view text = take_file(reader);
       if (const auto id = leading_number(after(text, "ID: "))) {

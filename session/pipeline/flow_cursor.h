@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "auxtrace/step.h"
+#include "auxtrace/merge/step.h"
 #include "session/session.h"
 
 namespace ptdecode {

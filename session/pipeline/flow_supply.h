@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "auxtrace/tick_heap.h"
+#include "auxtrace/merge/tick_heap.h"
 #include "session/formats/trace_format.h"
 #include "session/pipeline/selection.h"
 #include "session/pipeline/workers.h"

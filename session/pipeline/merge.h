@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "auxtrace/flow_reader.h"
+#include "auxtrace/merge/flow_reader.h"
 #include "session/pipeline/flow_cursor.h"
 #include "session/pipeline/flow_supply.h"
 

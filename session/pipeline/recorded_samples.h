@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "auxtrace/sampler.h"
+#include "auxtrace/samples/sampler.h"
 #include "session/pipeline/sample_cursor.h"
 
 namespace ptdecode {

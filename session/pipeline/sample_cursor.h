@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "auxtrace/sample.h"
+#include "auxtrace/samples/sample.h"
 #include "session/pipeline/flow_cursor.h"
 
 namespace ptdecode {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "auxtrace/sampler.h"
+#include "auxtrace/samples/sampler.h"
 #include "session/pipeline/recorded_samples.h"
 #include "session/pipeline/sample_cursor.h"
 

@@ -3,7 +3,7 @@
 
 #include <random>
 
-#include "auxtrace/pt_stream.h"
+#include "auxtrace/queues/pt_stream.h"
 #include "decoder/pt/packet.h"
 #include "tests/support/pt_packets.h"
 

@@ -1,12 +1,10 @@
-# A libFuzzer program for each NAME_fuzzer.cpp. Without clang's instrumentation they are only shown to clang-tidy.
-file(GLOB fuzzers CONFIGURE_DEPENDS *_fuzzer.cpp)
-add_library(fuzz_support STATIC EXCLUDE_FROM_ALL fuzzer.cpp trace_input.cpp)
-target_link_libraries(fuzz_support PUBLIC test_support)
+# A libFuzzer program for each NAME_fuzzer.cpp. They need clang's instrumentation.
 if(NOT PTDECODE_SANITIZE MATCHES fuzzer)
-  add_library(fuzzers_lint OBJECT EXCLUDE_FROM_ALL ${fuzzers})
-  target_link_libraries(fuzzers_lint PRIVATE fuzz_support)
   return()
 endif()
+file(GLOB fuzzers CONFIGURE_DEPENDS *_fuzzer.cpp)
+add_library(fuzz_support STATIC fuzzer.cpp trace_input.cpp)
+target_link_libraries(fuzz_support PUBLIC test_support)
 
 # These run for every edge and sample, so unlike the tests' code they are optimised.
 set_source_files_properties(fuzzer.cpp trace_input.cpp PROPERTIES COMPILE_OPTIONS -O1)

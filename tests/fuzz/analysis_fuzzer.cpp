@@ -1,5 +1,5 @@
 // A recording in a file, through one analysis. The first byte chooses which.
-#include "analysis/dump.h"
+#include "output/dump.h"
 #include "ptdecode/calls.h"
 #include "ptdecode/check.h"
 #include "ptdecode/counts.h"

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "auxtrace/flow_reader.h"
+#include "auxtrace/merge/flow_reader.h"
 #include "session/pipeline/flow_cursor.h"
 #include "tests/support/samples.h"
 

@@ -131,7 +131,7 @@ def test_the_stub_and_the_constants_follow_the_library():
     for name, body in re.findall(r"^class (\w+):\n((?:(?: .*)?\n)+)", stub, re.MULTILINE):
         methods = {method for method in vars(getattr(ptdecode._core, name)) if not method.startswith("_")}
         assert set(re.findall(r"def ([a-z]\w*)", body)) == methods
-    header = (Path(__file__).parents[2] / "tools/c/include/ptdecode/c_api.h").read_text()
+    header = (Path(__file__).parents[2] / "include/ptdecode/c_api.h").read_text()
     assert re.findall(r"PTDECODE_SAMPLE_(\w+)", header) == [kind.name for kind in sorted(ptdecode.Kind)]
     assert {name: 1 << int(bit) for name, bit in re.findall(r"PTDECODE_FLAG_(\w+) = 1 << (\d+)", header)} == {
         flag.name: flag.value for flag in ptdecode.Flag}

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <map>
 
-#include "auxtrace/call_stack.h"
+#include "auxtrace/samples/call_stack.h"
 #include "session/pipeline/sample_cursor.h"
 #include "tests/sim/truth_reader.h"
 

@@ -43,10 +43,8 @@ set(sources
 add_executable(tracesim ${sources})
 target_link_libraries(tracesim PRIVATE fmt::fmt nlohmann_json::nlohmann_json ${SIM_ELF} ${SIM_ZSTD} ${SIM_ZYDIS})
 set_target_properties(tracesim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${SIM_TOOLS})
-# As one translation unit it builds several times quicker. A target that is never built shows clang-tidy the files.
-set_target_properties(tracesim PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 EXPORT_COMPILE_COMMANDS OFF)
-add_library(tracesim_lint OBJECT EXCLUDE_FROM_ALL ${sources})
-target_include_directories(tracesim_lint PRIVATE ${SIM_ROOT})
+# As one translation unit it builds several times quicker.
+set_target_properties(tracesim PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 add_library(sim_capture MODULE capture/plugin.cpp)
 target_compile_options(sim_capture PRIVATE -fno-omit-frame-pointer)

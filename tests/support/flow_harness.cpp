@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "auxtrace/flow_reader.h"
+#include "auxtrace/merge/flow_reader.h"
 #include "decoder/flow/flow_text.h"
 
 namespace ptdecode::test {

@@ -1,7 +1,7 @@
 // The program's frame: arguments, failures, pipes, the pager, and standing in for perf.
 #include <gmock/gmock.h>
 
-#include "tests/analysis/script_text.h"
+#include "tests/output/script_text.h"
 #include "tests/support/paths.h"
 #include "tests/support/recording_builder.h"
 

@@ -2,7 +2,7 @@
 #include <elf.h>
 #include <gmock/gmock.h>
 
-#include "tests/analysis/script_text.h"
+#include "tests/output/script_text.h"
 #include "tests/sim/truth_reader.h"
 #include "tests/support/paths.h"
 #include "tests/support/pt_packets.h"

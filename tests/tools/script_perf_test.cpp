@@ -1,7 +1,7 @@
 // `script` and `buildid-list` beside Debian's perf.
 #include <gmock/gmock.h>
 
-#include "tests/analysis/script_text.h"
+#include "tests/output/script_text.h"
 #include "tests/sim/truth_reader.h"
 #include "tests/support/paths.h"
 

@@ -4,7 +4,7 @@
 
 #include <fstream>
 
-#include "analysis/output.h"
+#include "output/output_file.h"
 #include "tools/command.h"
 
 namespace ptdecode::tools {

@@ -48,7 +48,3 @@ sim_program(stripped.real g++ stacks.cpp ${own_runtime} -s)
 
 add_custom_target(sim_programs DEPENDS ${outputs})
 set(SIM_PROGRAM_FILES ${outputs} PARENT_SCOPE)
-
-# Never built: it puts the sources into compile_commands.json for clang-tidy.
-add_library(sim_programs_lint OBJECT EXCLUDE_FROM_ALL events.c launcher.c library.c raytrace.c runtime.c stacks.cpp vdso.c worker.c)
-target_include_directories(sim_programs_lint PRIVATE ${SIM_ROOT})

@@ -1,0 +1,304 @@
+#include "auxtrace/samples/sampler.h"
+
+namespace ptdecode {
+namespace {
+
+constexpr size_t kMaxRun = 2048;  // edges, so that a long stretch spreads over batches
+
+Period period_of(const SamplerConfig& config) {
+  const Itrace& itrace = config.itrace;
+  switch (itrace.unit) {
+    case PeriodUnit::Instructions: return Period::of_instructions(itrace.period);
+    case PeriodUnit::Ticks: return Period::of_ticks(itrace.period);
+    case PeriodUnit::Nanoseconds: break;
+  }
+  return Period::of_ticks(config.conversion.duration_to_ticks(itrace.period));
+}
+
+/// Whether the mark after the stretch tells of this edge's branch.
+bool is_fused(const Step& step, const Edge* edge) {
+  return edge + 1 == step.stretch.end && step.mark != nullptr && (step.mark->traits & kFused) != 0;
+}
+
+template <class T>
+Slice slice_from(size_t begin, const std::vector<T>& all) {
+  return {static_cast<u32>(begin), static_cast<u32>(all.size() - begin)};
+}
+
+}  // namespace
+
+Sampler::Sampler(const SamplerConfig& config, Blocks blocks, size_t queues)
+    : config_(config),
+      blocks_(blocks),
+      queues_(queues, Queue{period_of(config), IpcMeter(config.ipc.value_or(IpcMeter::Mode::Exact))}),
+      stacks_(blocks, queues, config.itrace, config.depths),
+      to_skip_(config.itrace.skip) {}
+
+bool Sampler::shows(const Itrace& itrace, ErrorCode code) {
+  return itrace.errors && !(code == ErrorCode::Overflow && itrace.error_flags.removed('o')) &&
+         !(code == ErrorCode::LostData && itrace.error_flags.removed('l'));
+}
+
+void Sampler::take(const Step& step, bool shown) {
+  step_ = &step;
+  queue_ = &queues_[step.queue];
+  shown_ = shown;
+  edge_ = step.stretch.begin;
+  position_ = step.instructions_before;
+  // A queue names its task before it has a time, and again for each flow; only running counts as entering.
+  const bool runs =
+      step.kind == Step::Kind::Edges || (step.mark->kind != MarkKind::Context && step.mark->kind != MarkKind::End);
+  if (stacks_.wanted() && runs) thread_ = &stacks_.enter(step.queue, step.cpu, step.stretch.layout->task());
+  if (config_.ipc && step.kind == Step::Kind::Edges && step.stamp != nullptr) {
+    const bool seen = edge_->taken() || is_fused(step, edge_) || queue_->due == position_ + blocks_[*edge_].count;
+    queue_->ipc.update(step.stamp->cycles, step.stamp->new_cycles && seen);
+  } else if (config_.ipc && step.kind == Step::Kind::Edges) {
+    queue_->ipc.leave();
+  }
+}
+
+bool Sampler::drain(Batch& batch, size_t limit) {
+  if (step_->kind == Step::Kind::Edges) return drain_edges(batch, limit);
+  drain_mark(batch);
+  return true;
+}
+
+bool Sampler::drain_edges(Batch& batch, size_t limit) {
+  const Stretch& stretch = step_->stretch;
+  while (queue_->due <= step_->instructions_through) {
+    if (batch.weight() >= limit) return false;
+    const Edge* edge = edge_;
+    u32 position = position_;
+    const Edge* const stop = edge_ + std::min<size_t>(kMaxRun, stretch.end - edge_);
+    for (; edge != stop && position + blocks_[*edge].count < queue_->due; ++edge) position += blocks_[*edge].count;
+    pass_edges(edge, batch);
+    position_ = position;
+    if (position + blocks_[*edge].count < queue_->due) continue;
+    add_instruction(batch, sample_of(SampleKind::Instruction, edge, queue_->due - position - 1), queue_->due);
+    queue_->due = queue_->period.next();
+  }
+  while (edge_ != stretch.end) {
+    if (batch.weight() >= limit) return false;
+    pass_edges(edge_ + std::min<size_t>(kMaxRun, stretch.end - edge_), batch);
+  }
+  return true;
+}
+
+/// Takes the branches of the edges before `end`. Keeps `position_` only where single samples need it.
+void Sampler::pass_edges(const Edge* end, Batch& batch) {
+  if (edge_ == end) return;
+  const Stretch& stretch = step_->stretch;
+  if (config_.ipc || (config_.itrace.branches && (config_.depths || to_skip_ != 0))) {
+    for (; edge_ != end; ++edge_) {
+      const unsigned count = blocks_[*edge_].count;
+      position_ += count;
+      if (edge_->taken()) add_branch(batch, sample_of(SampleKind::Branch, edge_, count - 1), position_);
+      if (!is_fused(*step_, edge_)) queue_->ipc.leave();
+    }
+    return;
+  }
+  if (stacks_.wanted()) stacks_.run(stretch, edge_, end);
+  if (config_.itrace.branches && shown_) add_run(end, batch);
+  edge_ = end;
+}
+
+void Sampler::add_run(const Edge* end, Batch& batch) const {
+  const Stretch& stretch = step_->stretch;
+  const bool before_mark = end == stretch.end && step_->mark != nullptr;  // then no edge tells the last one's target
+  const Edge* const run_end = before_mark ? end - 1 : end;
+  if (run_end != edge_) {
+    if (std::ranges::find(batch.flows, *step_->flow) == batch.flows.end()) batch.flows.push_back(*step_->flow);
+    batch.runs.push_back({edge_, run_end, stretch.layout, config_.timed ? config_.conversion.to_ns(step_->time) : 0,
+                          step_->cpu, stretch.ambient, static_cast<u32>(batch.samples.size())});
+    batch.run_edges += run_end - edge_;
+  }
+  if (before_mark && run_end->taken()) {
+    const RawSample last = sample_of(SampleKind::Branch, run_end, blocks_[*run_end].count - 1);
+    if (batch.passes(last.flags)) batch.samples.push_back(last);
+  }
+}
+
+void Sampler::drain_mark(Batch& batch) {
+  const Itrace& itrace = config_.itrace;
+  const Mark& mark = *step_->mark;
+  const Flow& flow = **step_->flow;
+  const bool sampled = mark.kind != MarkKind::Context && mark.kind != MarkKind::End && mark.kind != MarkKind::Arrival;
+  if (config_.ipc && sampled && (mark.traits & kFused) == 0) {
+    queue_->ipc.update(mark.cycles, (mark.traits & kNewCycles) != 0);
+  }
+  const auto event = [&](bool wanted, SampleKind kind) {
+    if (wanted) add_event(batch, kind, mark);
+  };
+  switch (mark.kind) {
+    case MarkKind::Context:
+      if (&mark == flow.marks.data() && (itrace.instructions || itrace.cycles)) {
+        queue_->period.begin(flow, blocks_);
+        queue_->due = queue_->period.next();
+      }
+      return;
+    case MarkKind::End: queue_->instructions += mark.instructions; return;
+    case MarkKind::Arrival: return;
+    case MarkKind::Gap: return stacks_.gap(step_->queue);
+    case MarkKind::Branch: {
+      RawSample sample = sample_of(SampleKind::Branch, mark);
+      if (mark.ip == 0) sample.length = queue_->last_length;  // as in perf, where tracing resumes
+      queue_->last_length = sample.length;
+      return add_branch(batch, sample, mark.instructions);
+    }
+    case MarkKind::Visit: return add_instruction(batch, sample_of(SampleKind::Instruction, mark), kNever);
+    case MarkKind::Error:
+      if (shown_ && shows(itrace, static_cast<ErrorCode>(mark.payload))) {
+        batch.samples.push_back(sample_of(SampleKind::Error, mark));
+      }
+      return;
+    case MarkKind::Cbr:
+      // It is not counted by `s`, and the last one skipped still holds for what is shown.
+      if (itrace.power && to_skip_ != 0) queue_->cbr = mark.payload;
+      return event(itrace.power && to_skip_ == 0, SampleKind::Cbr);
+    case MarkKind::Transaction: return event(itrace.transactions, SampleKind::Transaction);
+    case MarkKind::Ptwrite: return event(itrace.ptwrites, SampleKind::Ptwrite);
+    case MarkKind::Psb: return event(itrace.power, SampleKind::Psb);
+    case MarkKind::Mwait: return event(itrace.power, SampleKind::Mwait);
+    case MarkKind::Pwre: return event(itrace.power, SampleKind::Pwre);
+    case MarkKind::Exstop: return event(itrace.power, SampleKind::Exstop);
+    case MarkKind::Pwrx: return event(itrace.power, SampleKind::Pwrx);
+    case MarkKind::Event: return event(itrace.interrupts, SampleKind::Event);
+    case MarkKind::InterruptFlag: return event(itrace.interrupts, SampleKind::InterruptFlag);
+    case MarkKind::Pebs: return event(itrace.aux_output, SampleKind::Pebs);
+  }
+}
+
+RawSample Sampler::sample_of(SampleKind kind) const {
+  RawSample sample;
+  sample.kind = kind;
+  sample.cpu = step_->cpu;
+  sample.task = step_->stretch.layout->task();
+  sample.time = config_.timed && step_->time != 0 ? config_.conversion.to_ns(step_->time) : 0;
+  sample.depth = config_.depths && thread_ != nullptr ? thread_->calls.depth() : 0;
+  return sample;
+}
+
+RawSample Sampler::sample_of(SampleKind kind, const Mark& mark) const {
+  RawSample sample = sample_of(kind);
+  sample.exact_ip = (mark.traits & kExactIp) != 0;
+  sample.flags = mark.flags;
+  sample.length = mark.length;
+  sample.ip = mark.ip;
+  sample.addr = mark.addr;
+  sample.payload = mark.payload;
+  if ((mark.traits & kFused) != 0) sample.isa = blocks_[(*step_->flow)->edges[mark.edge - 1]].isa();
+  return sample;
+}
+
+RawSample Sampler::sample_of(SampleKind kind, const Edge* edge, unsigned index) const {
+  const Stretch& stretch = step_->stretch;
+  const Block& block = blocks_[*edge];
+  const bool last = index + 1 == block.count;
+  const unsigned start = last ? block.last() : block.start_of(index);
+  RawSample sample = sample_of(kind);
+  sample.ip = stretch.layout->address(block) + start;
+  sample.length = block.length_at(start);
+  sample.isa = block.isa();
+  sample.flags = stretch.ambient | (last ? flags_of(block.kind) : 0);
+  if (last && edge->taken()) {
+    sample.addr = stretch.target(blocks_, edge);
+  } else if (last && is_fused(*step_, edge)) {
+    sample.addr = step_->mark->addr;
+    sample.flags = step_->mark->flags;
+  }
+  return sample;
+}
+
+bool Sampler::skips(Batch& batch) {
+  if (to_skip_ != 0) {
+    --to_skip_;
+    return true;
+  }
+  if (queue_->cbr) [[unlikely]] {
+    RawSample sample = sample_of(SampleKind::Cbr);
+    sample.payload = *queue_->cbr;
+    queue_->cbr.reset();
+    add_with_stacks(batch, sample);
+  }
+  return false;
+}
+
+/// `number` is the instruction's in the flow, or kNever if instructions are not counted.
+void Sampler::add_instruction(Batch& batch, RawSample sample, u64 number) {
+  const u64 total = number == kNever ? queue_->last_sampled + 1 : queue_->instructions + number;
+  if (config_.itrace.instructions && !skips(batch)) {
+    RawSample instruction = sample;
+    instruction.period = total - queue_->last_sampled;
+    queue_->last_sampled = total;
+    if (config_.ipc) queue_->ipc.measure(instruction, total);
+    add_with_stacks(batch, instruction);
+  }
+  if (config_.itrace.cycles && config_.ipc) {
+    sample.kind = SampleKind::Cycle;
+    queue_->ipc.measure(sample, total);
+    sample.period = sample.ipc_cycles;
+    if (sample.period != 0 && !skips(batch)) add_with_stacks(batch, sample);
+  }
+}
+
+/// `number` counts the flow's instructions up to the branch.
+void Sampler::add_branch(Batch& batch, RawSample sample, u64 number) {
+  if (stacks_.wanted()) stacks_.branch(sample.flags, sample.ip, sample.length, sample.addr);
+  if (!config_.itrace.branches || !batch.passes(sample.flags) || skips(batch)) return;
+  if (config_.depths) sample.depth = thread_->calls.depth();
+  if (config_.ipc) queue_->ipc.measure(sample, queue_->instructions + number);
+  if (shown_) batch.samples.push_back(sample);
+}
+
+void Sampler::add_event(Batch& batch, SampleKind kind, const Mark& mark) {
+  if (skips(batch) || !shown_) return;
+  RawSample sample = sample_of(kind, mark);
+  if (kind == SampleKind::Event || kind == SampleKind::Pebs) {
+    const u64* const words = &(*step_->flow)->words[mark.payload];
+    const size_t begin = batch.words.size();
+    if (kind == SampleKind::Event) {
+      batch.words.insert(batch.words.end(), words, words + 3 + 2 * words[2]);
+    } else {
+      batch.words.insert(batch.words.end(), words + 1, words + 1 + 2 * words[0]);
+    }
+    sample.words = slice_from(begin, batch.words);
+    sample.payload = 0;
+  }
+  add_with_stacks(batch, sample);
+}
+
+void Sampler::add_with_stacks(Batch& batch, RawSample& sample) const {
+  if (!shown_) return;
+  const Itrace& itrace = config_.itrace;
+  if (itrace.call_chain) {
+    const size_t begin = batch.words.size();
+    thread_->calls.append_chain(sample.ip, itrace.call_chain_size, config_.kernel_start, batch.words);
+    sample.chain = slice_from(begin, batch.words);
+  }
+  if (itrace.branch_stack) {
+    const size_t begin = batch.branches.size();
+    thread_->branches.append_to(batch.branches, itrace.branch_stack_size);
+    sample.branches = slice_from(begin, batch.branches);
+  }
+  batch.samples.push_back(sample);
+}
+
+void Sampler::add_stacks(RawSample& sample, Batch& batch, bool has_chain, bool has_branches) const {
+  const Itrace& itrace = config_.itrace;
+  const ThreadStacks::Thread* thread = stacks_.find(sample.cpu, sample.task);
+  if (itrace.add_call_chain && !has_chain) {
+    const size_t begin = batch.words.size();
+    const CallStack none;
+    (thread != nullptr && thread->life == sample.task.life ? thread->calls : none)
+        .append_late_chain(sample.ip, itrace.call_chain_size, config_.kernel_start, batch.words);
+    sample.chain = slice_from(begin, batch.words);
+  }
+  if (itrace.add_branch_stack && !has_branches && thread != nullptr) {
+    const size_t begin = batch.branches.size();
+    thread->branches.append_to(batch.branches, itrace.branch_stack_size,
+                               thread->branches.branches_since(sample.ip, config_.kernel_start));
+    sample.branches = slice_from(begin, batch.branches);
+  }
+}
+
+}  // namespace ptdecode

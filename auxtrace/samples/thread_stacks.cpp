@@ -1,0 +1,93 @@
+#include "auxtrace/samples/thread_stacks.h"
+
+#include <array>
+
+namespace ptdecode {
+namespace {
+
+// Room for the kernel's own branches between an event and its sample, which `L` leaves out.
+constexpr size_t kLateBranches = 1024;
+
+}  // namespace
+
+ThreadStacks::ThreadStacks(Blocks blocks, size_t queues, const Itrace& itrace, bool need_calls)
+    : blocks_(blocks), calls_(need_calls || itrace.call_chain || itrace.add_call_chain), last_gap_(queues) {
+  if (itrace.branch_stack) branch_capacity_ = itrace.branch_stack_size;
+  if (itrace.add_branch_stack) branch_capacity_ = itrace.branch_stack_size + kLateBranches;
+}
+
+ThreadStacks::Thread& ThreadStacks::enter(u32 queue, i32 cpu, const Task& task) {
+  const i64 key = key_of(cpu, task);
+  if (current_ == nullptr || key != current_key_) {
+    auto found = threads_.find(key);
+    if (found == threads_.end()) found = threads_.emplace(key, Thread{{}, BranchStack(branch_capacity_)}).first;
+    current_ = &found->second;
+    current_key_ = key;
+  }
+  Thread& thread = *current_;
+  // It may have run unseen where it was, or where it is now.
+  const bool unseen = std::max(last_gap_[queue], last_gap_[thread.queue]) > thread.seen_at;
+  if (unseen || thread.life != task.life) thread.calls.clear();
+  thread.life = task.life;
+  thread.queue = queue;
+  thread.seen_at = gaps_;
+  return thread;
+}
+
+const ThreadStacks::Thread* ThreadStacks::find(i32 cpu, const Task& task) const {
+  const auto found = threads_.find(key_of(cpu, task));
+  return found != threads_.end() ? &found->second : nullptr;
+}
+
+// As in perf, and in hardware, the last branches do not survive a move to another cpu.
+BranchStack& ThreadStacks::current_branches() {
+  const u64 trace = last_gap_[current_->queue] * last_gap_.size() + current_->queue;
+  if (current_->branches_from != trace) current_->branches.clear();
+  current_->branches_from = trace;
+  return current_->branches;
+}
+
+void ThreadStacks::branch(u16 flags, u64 from, unsigned length, u64 to) {
+  if (calls_) current_->calls.branch(flags, from, length, to);
+  if (branch_capacity_ != 0) current_branches().push(from, to, flags);
+}
+
+void ThreadStacks::run(const Stretch& stretch, const Edge* from, const Edge* to) {
+  if (calls_) follow_calls(stretch, from, to);
+  if (branch_capacity_ != 0) follow_branches(stretch, from, to);
+}
+
+void ThreadStacks::follow_calls(const Stretch& stretch, const Edge* from, const Edge* to) {
+  // Calls and returns are picked out first, without a branch: which edges they are cannot be predicted.
+  std::array<const Edge*, 256> picked;
+  while (from != to) {
+    size_t count = 0;
+    for (const Edge* end = from + std::min<size_t>(picked.size(), to - from); from != end; ++from) {
+      picked[count] = from;
+      count += static_cast<size_t>((flags_of(blocks_[*from].kind) & (kCall | kReturn)) != 0) & from->taken();
+    }
+    for (const Edge* edge : std::span(picked).first(count)) {
+      const Block& block = blocks_[*edge];
+      const u64 target = stretch.target(blocks_, edge);
+      if ((flags_of(block.kind) & kCall) != 0) {
+        current_->calls.call(stretch.layout->address(block) + block.size, target);
+      } else {
+        current_->calls.return_to(target);
+      }
+    }
+  }
+}
+
+void ThreadStacks::follow_branches(const Stretch& stretch, const Edge* from, const Edge* to) {
+  const Edge* first = to;  // only the last ones stay
+  size_t count = 0;
+  while (first != from && count < branch_capacity_) count += static_cast<size_t>((--first)->taken());
+  if (count == 0) return;
+  BranchStack& branches = current_branches();
+  for (; first != to; ++first) {
+    if (!first->taken()) continue;
+    branches.push(stretch.layout->branch_address(blocks_[*first]), stretch.target(blocks_, first), stretch.ambient);
+  }
+}
+
+}  // namespace ptdecode

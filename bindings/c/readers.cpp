@@ -1,0 +1,147 @@
+#include "bindings/c/boundary.h"
+#include "ptdecode/flow.h"
+#include "ptdecode/samples.h"
+
+using namespace ptdecode;
+using namespace ptdecode::c;
+
+namespace {
+
+static_assert(sizeof(ptdecode_stacked_branch) == sizeof(StackedBranch));
+static_assert(PTDECODE_SAMPLE_ERROR == static_cast<int>(Sample::Kind::Error));
+
+DecodeOptions decode_options(const ptdecode_decode_options& c, const std::atomic<bool>& cancel) {
+  DecodeOptions options{.jobs = c.jobs, .cancel = &cancel};
+  if (c.first_time != 0 || c.last_time != 0)
+    options.times = {{c.first_time, c.last_time != 0 ? c.last_time : UINT64_MAX}};
+  return options;
+}
+
+ptdecode_sample to_c(const Sample& s) {
+  return {static_cast<uint8_t>(s.kind),
+          s.length,
+          s.flags,
+          s.cpu,
+          s.pid,
+          s.tid,
+          s.time,
+          s.ip,
+          s.target,
+          s.period,
+          s.payload,
+          s.ipc_instructions,
+          s.ipc_cycles,
+          static_cast<uint64_t>(s.space),
+          s.comm.data(),
+          s.event.data(),
+          s.call_chain.data(),
+          reinterpret_cast<const ptdecode_stacked_branch*>(s.branch_stack.data()),
+          static_cast<uint32_t>(s.call_chain.size()),
+          static_cast<uint32_t>(s.branch_stack.size())};
+}
+
+ptdecode_run to_c(const BlockRun& r) {
+  return {r.cpu,         r.pid,          r.tid,   r.after_gap, r.time, static_cast<uint64_t>(r.space),
+          r.block_count, r.instructions, r.target};
+}
+
+ptdecode_block to_c(const BasicBlock& b) { return {b.address, b.starts, b.size, b.instructions, b.flags, b.taken}; }
+
+/// Copies, so that the C++ types can grow while these stay as they are.
+template <class From, class To>
+const To* convert(std::span<const From> from, std::vector<To>& to) {
+  if (to.size() < from.size()) to.resize(from.size());
+  std::transform(from.begin(), from.end(), to.begin(), [](const From& element) { return to_c(element); });
+  return to.data();
+}
+
+template <class Handle, class Element>
+ptrdiff_t next(Handle* handle, const Element** batch, ptdecode_error* error) {
+  return guarded<ptrdiff_t>(error, -1, [&] {
+    required(batch, "batch");
+    required(handle, "the reader")->latest = {};
+    handle->latest = handle->reader.next_batch();
+    *batch = convert(handle->latest, handle->batch);
+    return std::ssize(handle->latest);
+  });
+}
+
+template <class Handle>
+int seek(Handle* handle, uint64_t time, ptdecode_error* error) {
+  return guarded(error, -1, [&] {
+    required(handle, "the reader")->latest = {};
+    handle->reader.seek(time);
+    return 0;
+  });
+}
+
+}  // namespace
+
+struct ptdecode_samples {
+  ptdecode_samples(const Trace& trace, const char* itrace, const ptdecode_decode_options& options)
+      : reader(trace, {.itrace = itrace != nullptr ? std::optional<std::string>(itrace) : std::nullopt,
+                       .decode = decode_options(options, cancel),
+                       .ipc = options.ipc != 0}) {}
+
+  std::atomic<bool> cancel = false;
+  Samples reader;
+  std::span<const Sample> latest;
+  std::vector<ptdecode_sample> batch;
+};
+
+struct ptdecode_flow {
+  ptdecode_flow(const Trace& trace, const ptdecode_decode_options& options)
+      : reader(trace, decode_options(options, cancel)) {}
+
+  std::atomic<bool> cancel = false;
+  ControlFlow reader;
+  std::span<const BlockRun> latest;
+  std::vector<ptdecode_run> batch;
+  std::vector<ptdecode_block> blocks;
+};
+
+ptdecode_samples* ptdecode_samples_new(const ptdecode_trace* trace, const char* itrace,
+                                       const ptdecode_decode_options* options, ptdecode_error* error) {
+  return guarded<ptdecode_samples*>(error, nullptr, [&] {
+    return new ptdecode_samples(required(trace, "trace")->trace, itrace, read_options(options));
+  });
+}
+
+ptrdiff_t ptdecode_samples_next(ptdecode_samples* samples, const ptdecode_sample** batch, ptdecode_error* error) {
+  return next(samples, batch, error);
+}
+
+int ptdecode_samples_seek(ptdecode_samples* samples, uint64_t time, ptdecode_error* error) {
+  return seek(samples, time, error);
+}
+
+void ptdecode_samples_cancel(ptdecode_samples* samples) {
+  if (samples != nullptr) samples->cancel = true;
+}
+
+void ptdecode_samples_free(ptdecode_samples* samples) { delete samples; }
+
+ptdecode_flow* ptdecode_flow_new(const ptdecode_trace* trace, const ptdecode_decode_options* options,
+                                 ptdecode_error* error) {
+  return guarded<ptdecode_flow*>(
+      error, nullptr, [&] { return new ptdecode_flow(required(trace, "trace")->trace, read_options(options)); });
+}
+
+ptrdiff_t ptdecode_flow_next(ptdecode_flow* flow, const ptdecode_run** batch, ptdecode_error* error) {
+  return next(flow, batch, error);
+}
+
+int ptdecode_flow_seek(ptdecode_flow* flow, uint64_t time, ptdecode_error* error) { return seek(flow, time, error); }
+
+void ptdecode_flow_cancel(ptdecode_flow* flow) {
+  if (flow != nullptr) flow->cancel = true;
+}
+
+void ptdecode_flow_free(ptdecode_flow* flow) { delete flow; }
+
+const ptdecode_block* ptdecode_flow_blocks(ptdecode_flow* flow, size_t run, ptdecode_error* error) {
+  return guarded<const ptdecode_block*>(error, nullptr, [&] {
+    if (run >= required(flow, "flow")->latest.size()) throw std::invalid_argument("the latest batch has no such run");
+    return convert(flow->reader.blocks(flow->latest[run]), flow->blocks);
+  });
+}

@@ -1,0 +1,23 @@
+# Capstone itself is loaded only when Arm code is disassembled.
+find_path(CAPSTONE_INCLUDE_DIR capstone/capstone.h REQUIRED)
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
+
+ptdecode_layer(output ptdecode_analysis)
+target_include_directories(ptdecode_output SYSTEM PRIVATE ${CAPSTONE_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR})
+
+# All that the command and the bindings see besides the public headers.
+ptdecode_header_view(front output/dump.h output/output_file.h)
+add_library(ptdecode_front INTERFACE)
+target_link_libraries(ptdecode_front INTERFACE ptdecode_front_headers ptdecode_public_headers fmt::fmt
+  $<LINK_ONLY:ptdecode_output>)
+
+# The page's files become two strings, between which its data goes.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page/page.html page/page.css page/page.js)
+file(READ page/page.css STYLE)
+file(READ page/page.js SCRIPT)
+file(READ page/page.html page)
+string(REGEX MATCH "^(.*)@DATA@(.*)$" page "${page}")
+string(CONFIGURE "${CMAKE_MATCH_1}" BEFORE_DATA @ONLY)
+string(CONFIGURE "${CMAKE_MATCH_2}" AFTER_DATA @ONLY)
+configure_file(page/page_frame.h.in page/page_frame.h @ONLY)
+target_include_directories(ptdecode_output PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/page)

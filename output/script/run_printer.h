@@ -1,0 +1,79 @@
+// Printing branches in bulk, which is most of what `script` does.
+//
+//   prefix        flags     address   source text       address   target text     tail
+//   once per run  by kind   computed  by source block   computed  by next block   by source block
+//
+// Addresses are computed so that the cached text serves every process that maps the same code.
+#pragma once
+
+#include "output/script/code_text.h"
+#include "output/script/head_printer.h"
+#include "output/script/text_cache.h"
+
+namespace ptdecode::script {
+
+/// A taken edge and the edge after it.
+struct Jump {
+  Edge from;
+  Edge to;
+};
+
+/// Not thread-safe.
+class RunPrinter {
+ public:
+  /// The most edges that one call takes.
+  static constexpr size_t kMostEdges = 512;
+
+  /// Whether the text of a branch depends on nothing but its run and its two blocks.
+  static bool serves(const Plan& plan);
+
+  /// It keeps about `budget` bytes.
+  RunPrinter(const Plan& plan, CodeText& code, HeadPrinter& head, size_t budget);
+
+  /// Prints the branches of `count` edges of the run, from `edges` on.
+  void print(TextBuffer& out, const Batch& batch, const Run& run, const Edge* edges, size_t count);
+
+ private:
+  /// One end of the branches from or to a block.
+  struct End {
+    u32 key = 0;  ///< the block's id, made odd
+    ImageId image = 0;
+    u32 offset = 0;
+    u32 text = TextPool::kNone;  ///< none for a source that is filtered out
+  };
+
+  /// Each prints the branches from `next` on, and returns the first that it cannot: one whose text is not cached.
+  template <class Addresses>
+  const Jump* put_lines(char*& end, Blocks blocks, const Layout& layout, const Jump* next, const Jump* last) const;
+  const Jump* put_lines_avx2(char*& end, Blocks blocks, const Layout& layout, const Jump* next, const Jump* last) const;
+
+  /// The same for plain lines, but it also stops at a branch that leaves the image. Staying in one spares half the
+  /// work.
+  const Jump* put_local_lines(char*& end, const Placement& placement, const Jump* next, const Jump* last) const;
+
+  void prepare_flags(u16 ambient);
+  void make_room(u32 block_index);
+  void cache(const Batch& batch, const Run& run, Jump jump);
+
+  const Plan& plan_;
+  const Style& style_;
+  CodeText& code_;
+  HeadPrinter& head_;
+  size_t budget_;
+  bool has_tail_;
+  bool plain_;  ///< a line has both addresses and no flags or tail, and none is filtered out
+  decltype(&RunPrinter::put_lines_avx2) put_lines_;  ///< the best that the processor runs
+
+  TextBuffer prefix_;
+  TextBuffer flags_;  ///< by BranchKind
+  int flags_ambient_ = -1;
+
+  // By block index, modulo their size.
+  std::vector<End> sources_;
+  std::vector<End> targets_;
+  std::vector<u32> tails_;
+  TextPool pool_;
+  TextBuffer scratch_;
+};
+
+}  // namespace ptdecode::script

@@ -1,0 +1,109 @@
+#include <algorithm>
+
+#include "analysis/common/aggregation.h"
+#include "output/viewers/writers.h"
+
+namespace ptdecode {
+namespace viewers {
+namespace {
+
+void warn_of_full_tree(Session& session) {
+  session.warn("there are more than " + std::to_string(TreeBuilder::kMaxNodes) +
+               " distinct stacks, so some are cut short; choose less with --time or --tid");
+}
+
+class StackSum final : public Aggregation {
+ public:
+  explicit StackSum(const StackOptions& options) : options_(options), names_(options.filter) {}
+
+  void measure(const Trace& trace, const DecodeOptions& decode, const std::string& /*path*/) override {
+    StackTracker tracker(session_of(trace), names_, decode, options_.filter);
+    part_ = {grow_tree(session_of(trace), tracker, options_.weight), tracker.timed()};
+  }
+
+  void commit(const Trace& trace) override {
+    sum_.timed &= part_.timed;
+    if (part_.tree.size() > sum_.tree.size()) std::swap(part_.tree, sum_.tree);
+    if (!sum_.tree.merge(part_.tree, sum_.tree.root(), TreeBuilder::kMaxNodes)) warn_of_full_tree(session_of(trace));
+    part_ = {};
+  }
+
+  void write(const TextSink& sink) {
+    sum_.tree.sort(names_);
+    const Stacks stacks{sum_.tree, names_, sum_.timed, sum_.timed ? options_.weight : StackWeight::Instructions};
+    (options_.format == StackFormat::Folded ? write_folded : write_pprof)(stacks, sink);
+  }
+
+ private:
+  struct Part {
+    CallTree tree;
+    bool timed = true;
+  };
+
+  const StackOptions& options_;
+  FunctionNames names_;
+  Part part_;
+  Part sum_;
+};
+
+}  // namespace
+
+CallTree grow_tree(Session& session, StackTracker& tracker, StackWeight weight, std::vector<StackObserver*> others,
+                   const std::function<void(const Stretch&)>& visit) {
+  if (weight == StackWeight::Time && !tracker.timed()) {
+    session.warn("the trace has no timestamps, so stacks are weighted by instructions");
+  }
+  TreeBuilder builder(tracker.functions().names());
+  others.push_back(&builder);
+  tracker.run(std::move(others), visit);
+  if (builder.overflowed()) warn_of_full_tree(session);
+  return std::move(builder.tree());
+}
+
+void write_folded(const Stacks& stacks, const TextSink& sink) {
+  std::vector<std::string> names;
+  names.reserve(stacks.functions.size());
+  for (FunctionId id = 0; id < stacks.functions.size(); ++id) {
+    std::string name = printable(stacks.functions[id].name);
+    std::ranges::replace(name, ';', ':');  // the format has no escapes
+    names.push_back(name + ';');
+  }
+  std::string path;
+  std::string out;
+  const auto enter = [&](CallTree::NodeId id) {
+    const CallTree::Node& node = stacks.tree[id];
+    path += names[node.function];
+    const u64 weight = stacks.weight == StackWeight::Time ? node.self.time : node.self.instructions;
+    if (weight == 0) return true;
+    out.append(path).back() = ' ';
+    out.append(std::to_string(weight)) += '\n';
+    if (out.size() >= kPieceSize) {
+      sink(out);
+      out.clear();
+    }
+    return true;
+  };
+  const auto leave = [&](CallTree::NodeId id) { path.resize(path.size() - names[stacks.tree[id].function].size()); };
+  stacks.tree.walk(enter, leave);
+  sink(out);
+}
+
+}  // namespace viewers
+
+void write_stacks(const Trace& trace, const StackOptions& options, const TextSink& sink) {
+  if (options.format == StackFormat::Html) return viewers::write_page(session_of(trace), options, sink);
+  viewers::StackSum sum(options);
+  sum.add(trace, options.decode);
+  sum.write(sink);
+}
+
+void write_stacks(const RecordingSet& recordings, const StackOptions& options, const TextSink& sink) {
+  if (options.format == StackFormat::Html) {
+    throw std::runtime_error("the page shows one recording; the formats folded and pprof add up several");
+  }
+  viewers::StackSum sum(options);
+  sum.add(recordings, options.decode);
+  sum.write(sink);
+}
+
+}  // namespace ptdecode

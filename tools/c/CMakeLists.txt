@@ -1,1 +1,0 @@
-ptdecode_layer(c ptdecode_analysis)
