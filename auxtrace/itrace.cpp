@@ -7,6 +7,7 @@
 #include <stdexcept>
 
 #include "decoder/code/instruction.h"
+#include "ptdecode/errors.h"
 
 namespace ptdecode {
 namespace {
@@ -126,7 +127,7 @@ class Parser {
   }
 
   [[noreturn]] void fail(const std::string& why) const {
-    throw std::runtime_error(fmt::format("bad --itrace value '{}': {}", text_, why));
+    throw BadOption(fmt::format("bad --itrace value '{}': {}", text_, why));
   }
 
   std::string_view text_;

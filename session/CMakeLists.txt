@@ -1,7 +1,7 @@
 pkg_check_modules(SESSION_LIBRARIES REQUIRED IMPORTED_TARGET libelf libdw libzstd zlib)
 find_library(IBERTY_LIBRARY NAMES iberty_pic iberty REQUIRED)
 
-ptdecode_layer(session ptdecode_auxtrace ptdecode_public_headers PkgConfig::SESSION_LIBRARIES
+ptdecode_layer(session ptdecode_auxtrace PkgConfig::SESSION_LIBRARIES
   ${IBERTY_LIBRARY} ${CMAKE_DL_LIBS})
 
 # libarchive itself is loaded only for a bundle.

@@ -2,10 +2,10 @@
 // fails at once with a line that names it.
 #pragma once
 
-#include <stdexcept>
 #include <string>
 
 #include "decoder/bytes.h"
+#include "ptdecode/errors.h"
 
 namespace ptdecode {
 
@@ -25,10 +25,10 @@ inline constexpr u64 kMaxFeatureSize = 1 << 28;
 inline constexpr u64 kMaxExpansion = 2000;
 inline constexpr u64 kExpansionAllowance = 64 << 20;
 
-/// Throws std::runtime_error if there are more `things` than `limit`.
+/// Throws LimitExceeded if there are more `things` than `limit`.
 inline void check_limit(u64 count, u64 limit, const char* things) {
   if (count <= limit) return;
-  throw std::runtime_error("the recording has more than " + std::to_string(limit) + " " + things + ", the limit");
+  throw LimitExceeded("the recording has more than " + std::to_string(limit) + " " + things + ", the limit");
 }
 
 }  // namespace ptdecode

@@ -4,6 +4,7 @@
 
 #include <stdexcept>
 
+#include "ptdecode/errors.h"
 #include "session/binaries/binaries.h"
 #include "session/formats/etm_units.h"
 #include "session/perfdata/format.h"
@@ -36,7 +37,7 @@ Tracer describe_tracer(const RawPt& pt) {
   constexpr unsigned kMtcPeriodShift = 14;
   constexpr u64 kLongestMtcPeriod = 15;
   constexpr u64 kNanoseconds = 1000000000;
-  if (pt.mtc_period > kLongestMtcPeriod) throw std::runtime_error("the MTC period must be from 0 to 15");
+  if (pt.mtc_period > kLongestMtcPeriod) throw BadOption("the MTC period must be from 0 to 15");
 
   const bool timed = pt.tsc_hz != 0;
   u64 shift = 32;
@@ -54,7 +55,7 @@ Tracer describe_tracer(const RawPt& pt) {
 
 Tracer describe_tracer(const RawEtm& etm) {
   constexpr u8 kLastTraceId = 0x6f;
-  if (etm.trace_id > kLastTraceId) throw std::runtime_error("a CoreSight trace id must be below 0x70");
+  if (etm.trace_id > kLastTraceId) throw BadOption("a CoreSight trace id must be below 0x70");
 
   using enum RawEtm::Protocol;
   const bool v3 = etm.protocol == EtmV3OrPtm;

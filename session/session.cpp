@@ -13,10 +13,20 @@ Session::Session(std::unique_ptr<PerfData> data, SearchPaths paths)
       path_(paths.recording),
       binaries_(*data_, std::move(paths)),
       timeline_(mark_jit_replacements(*data_, binaries_), binaries_) {
-  warnings_ = data_->warnings();
+  for (const std::string& line : data_->warnings()) warn({Trouble::Kind::Damage, line});
+  if (const u64 lost = count_lost_records(*data_); lost != 0) {
+    warn({Trouble::Kind::Lost, fmt::format("the kernel dropped {} records, so threads and mappings may be wrong", lost),
+          "record with a larger buffer (perf record -m)"});
+  }
   if (timeline_.has_guests()) warn("the recording has guest (virtual machine) records; guest code is not decoded");
+  open_format();
+}
+
+void Session::open_format() {
+  using enum Trouble::Kind;
   if (!data_->aux_info()) {
-    if (!data_->aux_buffers().empty()) warn("the trace cannot be decoded: its AUXTRACE_INFO record is missing");
+    if (!data_->aux_buffers().empty())
+      warn({Damage, "the trace cannot be decoded: its AUXTRACE_INFO record is missing"});
     return;
   }
   switch (const u32 type = data_->aux_info()->type) {
@@ -24,24 +34,25 @@ Session::Session(std::unique_ptr<PerfData> data, SearchPaths paths)
     case perf_file::kAuxIntelBts: format_ = make_bts_format(*data_, timeline_); break;
     case perf_file::kAuxCoreSight: format_ = make_etm_format(*data_, timeline_); break;
     case perf_file::kAuxArmSpe:
-      warn("the recording has an Arm SPE trace, which ptdecode does not decode; use perf for it");
-      return;
-    default: warn(fmt::format("the recording has a trace of type {}, which ptdecode does not decode", type)); return;
+      return warn({Undecoded, "the recording has an Arm SPE trace, which ptdecode does not decode", "use perf for it"});
+    default:
+      return warn(
+          {Undecoded, fmt::format("the recording has a trace of type {}, which ptdecode does not decode", type)});
   }
-  for (const std::string& line : format_->warnings()) warn(line);
+  for (const Trouble& trouble : format_->troubles()) warn(trouble);
 }
 
-void Session::warn(const std::string& line) {
+void Session::warn(const Trouble& trouble) {
   const std::lock_guard lock(mutex_);
-  if (std::ranges::find(warnings_, line) == warnings_.end()) warnings_.push_back(line);
+  if (std::ranges::find(troubles_, trouble) == troubles_.end()) troubles_.push_back(trouble);
 }
 
-std::vector<std::string> Session::warnings() const {
+std::vector<Trouble> Session::troubles() const {
   std::unique_lock lock(mutex_);
-  std::vector<std::string> lines = warnings_;
+  std::vector<Trouble> all = troubles_;
   lock.unlock();
-  for (const BinaryProblem& problem : binaries_.problems()) lines.push_back(problem.message);
-  return lines;
+  for (const BinaryProblem& problem : binaries_.problems()) all.push_back(problem.trouble());
+  return all;
 }
 
 }  // namespace ptdecode

@@ -1,22 +1,15 @@
 // An open recording with everything that decoding it shares.
 #pragma once
 
-#include <map>
 #include <mutex>
 
 #include "ptdecode/trace.h"
 #include "session/binaries/binaries.h"
 #include "session/formats/trace_format.h"
+#include "session/health.h"
 #include "session/perfdata/perf_data.h"
 
 namespace ptdecode {
-
-/// How well a decode went.
-struct Health {
-  u64 trace_bytes = 0;
-  std::map<ErrorCode, u64> errors;                              ///< how many of each
-  std::map<std::pair<ErrorCode, const Code*>, u64> lost_bytes;  ///< by cause and binary, which may be null
-};
 
 /// Thread-safe.
 class Session {
@@ -33,11 +26,17 @@ class Session {
   const TraceFormat* format() const { return format_.get(); }
   TraceTraits traits(const Itrace& itrace) const { return format_ ? format_->traits(itrace) : TraceTraits{}; }
 
-  /// Adds a line for the user, unless it is there already.
-  void warn(const std::string& line);
-  std::vector<std::string> warnings() const;
+  /// Tells the user of it, unless that has been done already. A bare line is a Trouble::Kind::Note.
+  void warn(const Trouble& trouble);
+  void warn(const std::string& line) { warn(Trouble{Trouble::Kind::Note, line}); }
+
+  /// Those of opening, of every decode so far, and of the binaries.
+  std::vector<Trouble> troubles() const;
+  std::vector<std::string> warnings() const { return lines_of(troubles()); }
 
  private:
+  void open_format();
+
   std::unique_ptr<PerfData> data_;
   std::string path_;
   Binaries binaries_;
@@ -45,7 +44,7 @@ class Session {
   BlockCache blocks_;
   std::unique_ptr<TraceFormat> format_;
   mutable std::mutex mutex_;
-  std::vector<std::string> warnings_;
+  std::vector<Trouble> troubles_;
 };
 
 Session& session_of(const Trace& trace);

@@ -4,6 +4,7 @@
 
 #include "session/bundle/bundle.h"
 #include "session/raw_recording.h"
+#include "session/rethrow.h"
 #include "session/session.h"
 
 namespace ptdecode {
@@ -33,7 +34,7 @@ std::shared_ptr<Session> open_bundled(std::unique_ptr<Bundle> bundle, const std:
     return open_owning(std::move(bundle), open, paths);
   } catch (const std::runtime_error& error) {
     const std::string line = error.what();
-    throw std::runtime_error(path + ": " + line.substr(line.starts_with(folder) ? folder.size() : 0));
+    rethrow_with(path + ": " + line.substr(line.starts_with(folder) ? folder.size() : 0));
   }
 }
 
@@ -88,6 +89,7 @@ std::span<const std::byte> Trace::code(AddressSpace space, std::uint64_t address
   return std::as_bytes(mapping != nullptr ? mapping->bytes(mapping->offset_of(address)) : Bytes{});
 }
 
+std::vector<Trouble> Trace::troubles() const { return session_->troubles(); }
 std::vector<std::string> Trace::warnings() const { return session_->warnings(); }
 
 Session& session_of(const Trace& trace) { return *trace.session_; }

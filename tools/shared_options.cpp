@@ -66,7 +66,9 @@ RecordingSet InputOptions::recordings(const std::string& times) const {
 std::vector<std::string> take_warnings() {
   std::vector<std::string> lines;
   for (const Trace& trace : opened) {
-    for (std::string& line : trace.warnings()) lines.push_back(std::move(line));
+    for (const Trouble& trouble : trace.troubles()) {
+      lines.push_back(trouble.line() + (trouble.kind == Trouble::Kind::Gap ? " (--itrace=e shows where)" : ""));
+    }
   }
   opened.clear();
   return lines;

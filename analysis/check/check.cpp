@@ -9,11 +9,10 @@ namespace ptdecode {
 namespace {
 
 CheckResult::Recording describe_recording(const Session& session) {
-  static constexpr const char* kFormats[] = {"", "intel_pt", "intel_bts", "cs_etm"};
   const TraceTraits traits = session.traits({});
   const Features& features = session.data().features();
-  CheckResult::Recording recording{kFormats[static_cast<size_t>(traits.kind)], "", features.arch, features.cpuid,
-                                   features.os_release};
+  CheckResult::Recording recording{std::string(traits.has_trace() ? traits.format->name : ""), "", features.arch,
+                                   features.cpuid, features.os_release};
   recording.per_cpu = traits.per_cpu;
   recording.timed = traits.timed;
   if (traits.event >= 0) {
@@ -26,51 +25,23 @@ CheckResult::Recording describe_recording(const Session& session) {
 }
 
 std::vector<std::string> damage_of(const Session& session) {
-  const PerfData& data = session.data();
-  std::vector<std::string> lines = data.warnings();
-  if (session.format() != nullptr) {
-    for (std::string& line : session.format()->warnings()) lines.push_back(std::move(line));
-  } else if (data.aux_info()) {
-    lines.push_back("the trace is of type " + std::to_string(data.aux_info()->type) +
-                    ", and ptdecode decodes only Intel PT, Intel BTS and CoreSight");
-  } else if (!data.aux_buffers().empty()) {
-    lines.emplace_back("the trace cannot be decoded: its AUXTRACE_INFO record is missing");
+  std::vector<std::string> lines;
+  for (const Trouble& trouble : session.troubles()) {
+    if (trouble.kind == Trouble::Kind::Damage || trouble.kind == Trouble::Kind::Undecoded)
+      lines.push_back(trouble.line());
   }
   return lines;
-}
-
-u64 count_lost_records(const PerfData& data) {
-  u64 lost = 0;
-  for (size_t number = 0; number < data.record_count(); ++number) {
-    if (data.record_type(number) != PERF_RECORD_LOST) continue;
-    ByteReader fields(data.record(number).body);
-    fields.skip(sizeof(u64));
-    lost += std::min(fields.read<u64>(), kNever - lost);
-  }
-  return lost;
 }
 
 /// Decodes everything, and adds the counts to `result`.
 Health decode(Session& session, const CheckOptions& options, CheckResult& result) {
   FlowCursor cursor(session, {.decode = {.jobs = options.jobs, .progress = options.progress}});
   result.recording.queues = cursor.queue_count();
-  // BTS records the returns from a kernel that it does not trace. Not finding their code costs nothing.
-  const bool stray_returns = cursor.traits().kind == FormatKind::IntelBts && !result.recording.kernel;
-  u64 harmless = 0;
   while (const Step* step = cursor.next()) {
-    if (step->kind != Step::Kind::Mark) continue;
-    const Mark& mark = *step->mark;
-    if (mark.kind == MarkKind::End) result.instructions += mark.instructions;
-    if (stray_returns && mark.kind == MarkKind::Error && mark.ip >= session.timeline().kernel_start() &&
-        static_cast<ErrorCode>(mark.payload) == ErrorCode::NoInstruction) {
-      ++harmless;
-    }
+    if (step->kind == Step::Kind::Mark && step->mark->kind == MarkKind::End)
+      result.instructions += step->mark->instructions;
   }
-  Health health = cursor.health();
-  if (harmless != 0 && (health.errors[ErrorCode::NoInstruction] -= harmless) == 0) {
-    health.errors.erase(ErrorCode::NoInstruction);
-  }
-  return health;
+  return cursor.health();
 }
 
 std::vector<CheckResult::Error> errors_of(const Health& health) {
@@ -87,15 +58,9 @@ std::vector<CheckResult::Error> errors_of(const Health& health) {
   return errors;
 }
 
-/// A problem's message is "NAME: CAUSE; REMEDY".
 CheckResult::Binary from_problem(const BinaryProblem& problem) {
-  std::string text = problem.message;
-  if (text.starts_with(problem.name + ": ")) text.erase(0, problem.name.size() + 2);
-  const size_t split = text.rfind("; ");
-  CheckResult::Binary binary{problem.name, problem.wanted_build_id, problem.found_build_id, problem.tried};
-  binary.cause = text.substr(0, split);
-  if (split != std::string::npos) binary.remedy = text.substr(split + 2);
-  return binary;
+  return {problem.name,  problem.wanted_build_id, problem.found_build_id, problem.tried, 0,
+          problem.cause, problem.remedy};
 }
 
 /// A binary that was found and used, in which decoding still failed.
@@ -143,9 +108,9 @@ bool CheckResult::ok() const {
 CheckResult check(const Trace& trace, const CheckOptions& options) {
   Session& session = session_of(trace);
   CheckResult result{describe_recording(session)};
-  result.damage = damage_of(session);
   result.lost_records = count_lost_records(session.data());
   const Health health = decode(session, options, result);
+  result.damage = damage_of(session);
   result.trace_bytes = health.trace_bytes;
   result.errors = errors_of(health);
   for (const CheckResult::Error& error : result.errors) result.lost_bytes += error.lost_bytes;

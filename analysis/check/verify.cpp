@@ -1,5 +1,7 @@
 #include "analysis/check/verify.h"
 
+#include <fmt/core.h>
+
 #include "analysis/check/instruction_reader.h"
 
 namespace ptdecode {
@@ -11,7 +13,15 @@ constexpr u64 kChunkBytes = 4096;
 CheckResult::Verification verify_with_opencsd(Session& session, const std::vector<Queue>& queues) {
   CheckResult::Verification result{"OpenCSD"};
   const std::vector<Queue> references = session.format()->queues({.reference = true});
+  const auto unverified = static_cast<size_t>(std::ranges::count_if(queues, &Queue::by_second_decoder));
+  if (unverified != 0) {
+    const bool all = unverified == queues.size();
+    if (all) result.decoder.clear();
+    result.unverified.push_back((all ? "all of it" : fmt::format("{} of {} queues", unverified, queues.size())) +
+                                ": only OpenCSD decodes this kind of trace, so there is nothing to compare it with");
+  }
   for (size_t queue = 0; queue < queues.size(); ++queue) {
+    if (queues[queue].by_second_decoder) continue;
     InstructionReader ours(session.blocks(), *queues[queue].decoder);
     InstructionReader theirs(session.blocks(), *references[queue].decoder);
     for (;; ++result.agreed_instructions) {
@@ -31,21 +41,25 @@ CheckResult::Verification verify_with_opencsd(Session& session, const std::vecto
 
 std::vector<Queue> queues_to_verify(const Session& session) {
   if (session.format() == nullptr) return {};
-  return session.format()->queues({.chunk_bytes = session.traits({}).kind == FormatKind::CoreSight ? kChunkBytes : 0});
+  const bool by_flows = session.traits({}).format->second_decoder == SecondDecoder::OpenCsd;
+  return session.format()->queues({.chunk_bytes = by_flows ? kChunkBytes : 0});
 }
 
 CheckResult::Verification verify(Session& session, const std::vector<Queue>& queues) {
   const TraceTraits traits = session.traits({});
-  if (traits.kind == FormatKind::None) return {.unverified = {"there is no trace"}};
-  if (traits.kind == FormatKind::IntelBts) return {.unverified = {"all of it: there is no reference decoder for BTS"}};
-  if (traits.kind == FormatKind::CoreSight) return verify_with_opencsd(session, queues);
+  if (!traits.has_trace()) return {.unverified = {"there is no trace"}};
   if (!traits.walks_code) return {.unverified = {"all of it: the trace was recorded without branches or TNT packets"}};
-  return verify_with_libipt(session, queues);
+  switch (traits.format->second_decoder) {
+    case SecondDecoder::Libipt: return verify_with_libipt(session, queues);
+    case SecondDecoder::OpenCsd: return verify_with_opencsd(session, queues);
+    case SecondDecoder::None: break;
+  }
+  return {.unverified = {fmt::format("all of it: there is no reference decoder for {}", traits.format->title)}};
 }
 
 #ifdef PTDECODE_NO_LIBIPT
 CheckResult::Verification verify_with_libipt(Session& /*session*/, const std::vector<Queue>& /*queues*/) {
-  throw std::runtime_error("Intel PT cannot be verified: this ptdecode was built without libipt");
+  throw CannotAnswer("Intel PT cannot be verified: this ptdecode was built without libipt");
 }
 #endif
 

@@ -47,7 +47,7 @@ class SetReader {
     try {
       sum_.commit(*trace);
     } catch (const std::runtime_error& error) {
-      throw std::runtime_error(fmt::format("cannot add {}: {}", path, error.what()));
+      throw BadInput(fmt::format("cannot add {}: {}", path, error.what()));
     }
     if (!hash.empty()) originals_.emplace(hash, path);
     tell_warnings(*trace, path);
@@ -70,7 +70,7 @@ class SetReader {
   }
 
   void skip(const std::string& cause) const {
-    if (!set_.skip) throw std::runtime_error(cause);
+    if (!set_.skip) throw BadInput(cause);
     set_.skip(cause);
   }
 
@@ -96,7 +96,7 @@ size_t Aggregation::add_any(const RecordingSet& set, const DecodeOptions& decode
 }
 
 void Aggregation::add(const RecordingSet& set, const DecodeOptions& decode) {
-  if (add_any(set, decode) == 0) throw std::runtime_error("none of the files could be used");
+  if (add_any(set, decode) == 0) throw BadInput("none of the files could be used");
 }
 
 }  // namespace ptdecode

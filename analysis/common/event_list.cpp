@@ -90,7 +90,7 @@ EventList::EventList(const Session& session, const Itrace& itrace, bool decode_t
     : events_(session.data().events()), recorded_count_(events_.size()) {
   synthesized_.fill(-1);
   const TraceTraits traits = session.traits(itrace);
-  if (!decode_trace || traits.kind == FormatKind::None) return;
+  if (!decode_trace || !traits.has_trace()) return;
 
   for (size_t index = 0; index < recorded_count_; ++index) {
     if (static_cast<i32>(index) == traits.event) continue;

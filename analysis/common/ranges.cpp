@@ -77,7 +77,7 @@ TimeRange span_of(const PerfData& data) {
   if (samples.first != 0 && samples.first < samples.last) return samples;
   size_t first = 0;
   while (first < data.record_count() && data.record_time(first) == 0) ++first;
-  if (first == data.record_count()) throw std::runtime_error("--time: the recording has no timestamps");
+  if (first == data.record_count()) throw CannotAnswer("--time: the recording has no timestamps");
   return {data.record_time(first), data.record_time(data.record_count() - 1)};
 }
 
@@ -90,7 +90,7 @@ std::vector<TimeRange> parse_times(const Trace& trace, std::string_view text, bo
   for (const std::string_view piece : split(text, percent ? ',' : ' ')) {
     const auto range = percent ? percent_range(piece, whole) : absolute_range(piece, whole.first);
     if (!range) {
-      throw std::runtime_error(
+      throw BadOption(
           fmt::format("bad --time '{}': give START,STOP in seconds, or a share such as 10%/2 or 0%-10%", piece));
     }
     ranges.push_back(*range);
@@ -111,7 +111,7 @@ std::vector<int> parse_cpus(std::string_view text) {
     const auto first = number<int>(piece.substr(0, dash));
     const auto last = dash == kNone ? first : number<int>(piece.substr(dash + 1));
     if (!first || !last || *last < *first || *last >= kMostCpus) {
-      throw std::runtime_error(fmt::format("bad --cpu '{}': give a list such as 0,2-5", text));
+      throw BadOption(fmt::format("bad --cpu '{}': give a list such as 0,2-5", text));
     }
     for (int cpu = *first; cpu <= *last; ++cpu) cpus.push_back(cpu);
   }

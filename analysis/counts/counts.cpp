@@ -26,7 +26,7 @@ size_t common(const Recordings& some, const Recordings& all) {
     const auto found = all.find(recording);
     if (found == all.end()) continue;
     if (found->second != result) {
-      throw std::runtime_error("one recording was counted twice, with different filters or binaries");
+      throw BadInput("one recording was counted twice, with different filters or binaries");
     }
     ++count;
   }
@@ -59,7 +59,7 @@ std::vector<const Part*> choose(std::vector<Part>& parts) {
     try {
       return common(part.recordings, covered);
     } catch (const std::runtime_error& error) {
-      throw std::runtime_error(fmt::format("cannot merge {}: {}", part.path, error.what()));
+      throw BadInput(fmt::format("cannot merge {}: {}", part.path, error.what()));
     }
   };
   std::vector<const Part*> chosen;
@@ -71,7 +71,7 @@ std::vector<const Part*> choose(std::vector<Part>& parts) {
   for (const Part& part : parts) {
     const size_t shared = shared_by(part);
     if (shared == part.recordings.size()) continue;
-    throw std::runtime_error(fmt::format("cannot merge {}: {}", part.path, overlap(shared, part.recordings.size())));
+    throw BadInput(fmt::format("cannot merge {}: {}", part.path, overlap(shared, part.recordings.size())));
   }
   return chosen;
 }
@@ -150,7 +150,7 @@ void Counts::merge(const Counts& other) {
     *this = other;
     return;
   }
-  if (shared != 0) throw std::runtime_error("cannot merge counts: " + overlap(shared, other.recordings_.size()));
+  if (shared != 0) throw BadInput("cannot merge counts: " + overlap(shared, other.recordings_.size()));
   binaries_ = counts::sum(binaries_, other.binaries_);
   recordings_.insert(other.recordings_.begin(), other.recordings_.end());
 }

@@ -7,6 +7,7 @@
 
 #include "analysis/counts/hash.h"
 #include "analysis/counts/sums.h"
+#include "ptdecode/errors.h"
 #include "session/perfdata/writer.h"
 
 namespace ptdecode::counts {
@@ -116,12 +117,11 @@ void read(const std::string& path, Recordings& recordings, std::vector<BinaryCou
 
 void decode(std::string_view bytes, const std::string& name, Recordings& recordings,
             std::vector<BinaryCounts>& binaries) {
-  if (!bytes.starts_with(kMagic))
-    throw std::runtime_error(name + " is not a counts file; export --format counts makes one");
+  if (!bytes.starts_with(kMagic)) throw BadInput(name + " is not a counts file; export --format counts makes one");
   ByteReader in(bytes_of(bytes));
   in.skip(kMagic.size());
   if (const auto version = in.read<u32>(); in.ok() && version != kVersion) {
-    throw std::runtime_error(
+    throw BadInput(
         fmt::format("{} has version {} of the counts format, and only {} is known", name, version, kVersion));
   }
   const auto recording = [&] {
@@ -131,7 +131,7 @@ void decode(std::string_view bytes, const std::string& name, Recordings& recordi
   const auto binary = [&] { return read_binary(in, binaries.emplace_back()); };
   const bool parsed = read_list(in, recording) && read_list(in, binary) && in.left() == kHashSize;
   if (!parsed || take(in, kHashSize) != hash_of(bytes.substr(0, bytes.size() - kHashSize))) {
-    throw std::runtime_error(name + " is cut short or damaged");
+    throw BadInput(name + " is cut short or damaged");
   }
   normalize(binaries);
 }

@@ -4,6 +4,8 @@
 #include <iterator>
 #include <tuple>
 
+#include "ptdecode/errors.h"
+
 namespace ptdecode::counts {
 namespace {
 
@@ -59,7 +61,7 @@ void absorb(BinaryCounts& kept, const BinaryCounts& same) {
 }  // namespace
 
 std::uint64_t sum(std::uint64_t a, std::uint64_t b) {
-  if (a > UINT64_MAX - b) throw std::runtime_error("a count does not fit in 64 bits");
+  if (a > UINT64_MAX - b) throw LimitExceeded("a count does not fit in 64 bits");
   return a + b;
 }
 

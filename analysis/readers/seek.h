@@ -19,7 +19,7 @@ inline std::optional<DecodeOptions> from_time(DecodeOptions options, u64 time) {
 }
 
 inline void require_time(const TraceTraits& traits) {
-  if (traits.kind != FormatKind::None && !traits.timed) throw std::runtime_error("cannot seek: the trace has no time");
+  if (traits.has_trace() && !traits.timed) throw CannotAnswer("cannot seek: the trace has no time");
 }
 
 }  // namespace ptdecode

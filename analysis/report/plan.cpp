@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "analysis/common/split.h"
+#include "ptdecode/errors.h"
 
 namespace ptdecode::report {
 namespace {
@@ -73,14 +74,14 @@ GraphStyle parse_graph_style(std::string_view text) {
 }
 
 Plan::Plan(const ReportLayout& chosen, bool by_branch) : layout(chosen), branches(by_branch) {
-  if (!is_percentage(layout.percent_limit)) throw std::runtime_error("--percent-limit must be from 0 to 100");
+  if (!is_percentage(layout.percent_limit)) throw BadOption("--percent-limit must be from 0 to 100");
   std::vector<std::string> names = layout.sort;
   if (names.empty() && branches) names = {"comm", "dso_from", "symbol_from", "symbol_to", "cycles"};
   if (names.empty()) names = {"comm", "dso", "sym"};
   for (const std::string& name : names) {
     const Key& key = key_named(name);
     if (key.side != Side::Own && !branches) {
-      throw std::runtime_error("sorting by " + name + " needs branch stacks, such as those of --itrace=i1usl");
+      throw CannotAnswer("sorting by " + name + " needs branch stacks, such as those of --itrace=i1usl");
     }
     const auto same = [&](const Key& other) { return other.column == key.column; };
     if (std::none_of(keys.begin(), keys.end(), same)) keys.push_back(key);

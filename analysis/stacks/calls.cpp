@@ -18,7 +18,7 @@ namespace {
     if (row.function.find(name) == std::string::npos || suggested == kMostSuggestions) continue;
     message += (suggested++ == 0 ? "; similar names: " : ", ") + row.function;
   }
-  throw std::runtime_error(message);
+  throw CannotAnswer(message);
 }
 
 class CallSum final : public Aggregation {
@@ -38,7 +38,7 @@ class CallSum final : public Aggregation {
 
   void commit(const Trace& /*trace*/) override {
     if (timed_.value_or(part_->timed) != part_->timed) {
-      throw std::runtime_error("only some of the traces have timestamps, so their durations do not add up");
+      throw CannotAnswer("only some of the traces have timestamps, so their durations do not add up");
     }
     timed_ = part_->timed;
     table_.merge(part_->table);

@@ -11,11 +11,10 @@ namespace {
 
 TraceTraits traits_with_calls(const Session& session) {
   const TraceTraits traits = session.traits({});
-  if (traits.kind == FormatKind::None) {
-    throw std::runtime_error("the recording has no Intel PT, Intel BTS or CoreSight trace, so its calls are unknown");
+  if (!traits.has_trace()) {
+    throw CannotAnswer("the recording has no Intel PT, Intel BTS or CoreSight trace, so its calls are unknown");
   }
-  if (!traits.walks_code)
-    throw std::runtime_error("the trace has no branches or no TNT packets, so its calls are unknown");
+  if (!traits.walks_code) throw CannotAnswer("the trace has no branches or no TNT packets, so its calls are unknown");
   return traits;
 }
 
@@ -208,7 +207,7 @@ void StackTracker::take_mark(const Step& step) {
     lane.last_gap = ++breaks_;
   } else if (mark.kind == MarkKind::Error) {
     // BTS shows the returns of a kernel that it does not trace.
-    if (traits_.kind == FormatKind::IntelBts && mark.ip >= session_.timeline().kernel_start()) return;
+    if (traits_.format->lists_branches && mark.ip >= session_.timeline().kernel_start()) return;
     ThreadTracker& thread = enter(step);
     thread.lose();
     lane.thread->breaks_seen = lane.last_error = ++breaks_;
@@ -227,7 +226,7 @@ void StackTracker::take_branch(const Step& step, ThreadTracker& thread) {
   const u64 next = mark.ip + mark.length;
 
   if ((mark.flags & kTraceBegin) != 0 || (mark.flags == 0 && mark.ip >= session_.timeline().kernel_start())) {
-    thread.stop(traits_.kind == FormatKind::IntelBts ? mark.at : 0);
+    thread.stop(traits_.format->lists_branches ? mark.at : 0);
     if (mark.addr != 0) thread.resume(target(step, mark.addr), now);
     if (ends) thread.stop(mark.addr);
     return;
@@ -236,7 +235,7 @@ void StackTracker::take_branch(const Step& step, ThreadTracker& thread) {
 
   if (!thread.connected()) {
     thread.resume(target(step, mark.ip), now);
-  } else if (traits_.kind == FormatKind::IntelBts && mark.at != mark.ip) {
+  } else if (traits_.format->lists_branches && mark.at != mark.ip) {
     thread.reappear(target(step, mark.ip));
   } else if ((mark.traits & kFused) == 0) {
     thread.follow(Transfer::Jump, 0, target(step, mark.ip));

@@ -4,6 +4,8 @@
 
 #include <stdexcept>
 
+#include "ptdecode/errors.h"
+
 namespace ptdecode {
 namespace {
 
@@ -29,8 +31,7 @@ Arena::~Arena() { munmap(base_, size_); }
 
 u32 Arena::allocate(size_t bytes) {
   const size_t offset = used_.fetch_add(bytes, std::memory_order_relaxed);
-  if (offset + bytes > size_)
-    throw std::runtime_error("the trace runs more different basic blocks than the limit allows");
+  if (offset + bytes > size_) throw LimitExceeded("the trace runs more different basic blocks than the limit allows");
   return offset;
 }
 

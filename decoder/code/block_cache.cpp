@@ -11,6 +11,7 @@
 #include <tuple>
 
 #include "decoder/code/arena.h"
+#include "ptdecode/errors.h"
 
 namespace ptdecode {
 namespace {
@@ -48,7 +49,7 @@ class ImageTable {
     const Key key{image.code, image.begin, image.end, image.isa};
     if (const auto found = ids_.find(key); found != ids_.end()) return found->second;
     const ImageId id = ids_.size() + 1;
-    if (id >= kMaxImages) throw std::runtime_error("the trace runs more different mappings than the limit allows");
+    if (id >= kMaxImages) throw LimitExceeded("the trace runs more different mappings than the limit allows");
     auto& page = pages_[id / kPageSize];
     if (!page) page = std::make_unique<Entry[]>(kPageSize);
     page[id % kPageSize] = {image, index.allocate(((image.end - image.begin) / kPageSpan + 1) * sizeof(Link))};

@@ -12,6 +12,8 @@
 #include <vector>
 
 #include "ptdecode/api.h"
+#include "ptdecode/errors.h"
+#include "ptdecode/trouble.h"
 
 namespace ptdecode {
 
@@ -79,8 +81,8 @@ struct SourceLocation {
 /// An open recording. Copies share it. All members are thread-safe, any number of threads may decode it at once, and
 /// any number of recordings may be open. Names are the recording's own bytes, and need not be UTF-8 or printable.
 ///
-/// The functions that open one throw std::runtime_error, with a line for the user, if it cannot be read at all. Lesser
-/// damage ends up in `warnings()` and in error samples.
+/// The functions that open one throw BadInput or LimitExceeded if it cannot be read at all. Lesser damage ends up in
+/// `troubles()` and in error samples.
 class PTDECODE_API Trace {
  public:
   /// `path` names a perf.data file or directory or a bundle, or is "-" for standard input.
@@ -101,7 +103,10 @@ class PTDECODE_API Trace {
   /// The bytes from `address` on, valid as long as the Trace: at least one whole instruction, or none.
   std::span<const std::byte> code(AddressSpace space, std::uint64_t address) const;
 
-  /// What was skipped or missing so far, a line each, each thing once: ask after decoding.
+  /// What was skipped, lost or guessed so far, each thing once: ask after decoding.
+  std::vector<Trouble> troubles() const;
+
+  /// The same, a line each.
   std::vector<std::string> warnings() const;
 
  private:

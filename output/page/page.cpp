@@ -107,10 +107,7 @@ std::string health_json(Session& session, const StackTracker& tracker) {
   const auto error_json = [](const auto& error) {
     return fmt::format("[{},{}]", json_string(describe(error.first)), error.second);
   };
-  const FormatKind kind = session.traits({}).kind;
-  const char* format = kind == FormatKind::IntelPt    ? "Intel PT"
-                       : kind == FormatKind::IntelBts ? "Intel BTS"
-                                                      : "CoreSight";
+  const std::string_view format = session.traits({}).format->title;
   return fmt::format(R"({{"format":"{}","threads":{},"bytes":{},"lost_bytes":{},"errors":{},"warnings":{}}})", format,
                      tracker.thread_count(), health.trace_bytes, lost, json_array(health.errors, error_json),
                      json_array(session.warnings(), json_string));

@@ -5,6 +5,7 @@
 
 #include "analysis/counts/sums.h"
 #include "output/profiles/subject.h"
+#include "ptdecode/errors.h"
 #include "session/perfdata/writer.h"
 
 namespace ptdecode {
@@ -126,7 +127,7 @@ class GmonWriter {
 
   void add_arc(u64 from, u64 to, u64 count) {
     constexpr u8 kTag = 1;
-    if (count / UINT32_MAX > kMostArcRecords) throw std::runtime_error("a call count is too large for gprof");
+    if (count / UINT32_MAX > kMostArcRecords) throw LimitExceeded("a call count is too large for gprof");
     while (count != 0) {
       const auto part = static_cast<u32>(std::min<u64>(count, UINT32_MAX));
       out_.put(kTag);

@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "output/profiles/subject.h"
+#include "ptdecode/errors.h"
 #include "session/binaries/binaries.h"
 #include "session/perfdata/perf_data.h"
 
@@ -196,7 +197,7 @@ void write_lcov(const Counts& counts, const std::vector<std::string>& binaries, 
   std::string text;
   for (const std::string& path : binaries) {
     const std::string records = records_of(Subject::of(*open_binary(path), counts));
-    if (records.empty()) throw std::runtime_error(path + " has no source lines; build it with -g");
+    if (records.empty()) throw CannotAnswer(path + " has no source lines; build it with -g");
     text += records;
   }
   if (binaries.empty()) {
@@ -205,7 +206,7 @@ void write_lcov(const Counts& counts, const std::vector<std::string>& binaries, 
     for (const BinaryCounts& each : counts.binaries()) {
       if (const Binary* binary = find(all, each)) text += records_of({*binary, each});
     }
-    if (text.empty()) throw std::runtime_error("no binary that ran can be found with source lines; build with -g");
+    if (text.empty()) throw CannotAnswer("no binary that ran can be found with source lines; build with -g");
   }
   sink(text);
 }

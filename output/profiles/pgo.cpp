@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "output/profiles/subject.h"
+#include "ptdecode/errors.h"
 
 namespace ptdecode {
 namespace {
@@ -81,7 +82,7 @@ void write_llvm(const Counts& counts, const std::string& binary, const TextSink&
   const std::unique_ptr<Binary> file = open_binary(binary);
   const Subject subject = Subject::of(*file, counts);
   const std::vector<CodeSegment> segments = file->code_segments();
-  if (segments.empty()) throw std::runtime_error(binary + " has no executable segment");
+  if (segments.empty()) throw CannotAnswer(binary + " has no executable segment");
   const u64 base = segments[0].address / kPage * kPage;
   const auto rebase = [base](u64 address) { return (address != kOutside ? address : kExternal) - base; };
   sink(sections(subject.counts, rebase, ""));

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "analysis/counts/sums.h"
+#include "ptdecode/errors.h"
 
 namespace ptdecode::counts {
 namespace {
@@ -45,25 +46,24 @@ Subject Subject::of(const Binary& binary, const Counts& all) {
   }
   std::vector<const BinaryCounts*> alike = namesakes(binary, all);
   if (alike.empty()) {
-    throw std::runtime_error(
-        fmt::format("{} ({}) never ran in the trace that was counted", binary.name(), describe(id)));
+    throw CannotAnswer(fmt::format("{} ({}) never ran in the trace that was counted", binary.name(), describe(id)));
   }
   const BinaryCounts& other = *alike[0];
   std::erase_if(alike, [&](const BinaryCounts* counts) { return counts->build_id != id; });
   if (alike.empty()) {
-    throw std::runtime_error(fmt::format("{} is another build: it has {}, but {} ran with {}", binary.name(),
-                                         describe(id), other.paths[0], describe(other.build_id)));
+    throw CannotAnswer(fmt::format("{} is another build: it has {}, but {} ran with {}", binary.name(), describe(id),
+                                   other.paths[0], describe(other.build_id)));
   }
   if (alike.size() > 1) {
-    throw std::runtime_error(fmt::format("{} has no build id, and may be either {} or {}", binary.name(),
-                                         alike[0]->paths[0], alike[1]->paths[0]));
+    throw CannotAnswer(fmt::format("{} has no build id, and may be either {} or {}", binary.name(), alike[0]->paths[0],
+                                   alike[1]->paths[0]));
   }
   return {binary, *alike[0]};
 }
 
 std::vector<Executed> Subject::instructions() const {
   const std::optional<Isa> entry_isa = binary.isa();
-  if (!entry_isa) throw std::runtime_error(binary.name() + " is for a processor that is not supported");
+  if (!entry_isa) throw CannotAnswer(binary.name() + " is for a processor that is not supported");
   const Isa wide_isa = entry_isa == Isa::T32 ? Isa::A32 : *entry_isa;
 
   std::unordered_map<u64, Executed> found;

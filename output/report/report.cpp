@@ -54,7 +54,7 @@ bool any_event_has(const EventList& events, u64 sample_type) {
 bool counts_branches(const ReportOptions& options, const EventList& events) {
   const bool recorded = any_event_has(events, PERF_SAMPLE_BRANCH_STACK);
   if (options.branch_stack.value_or(false) && !recorded) {
-    throw std::runtime_error("--branch-stack: the samples have no branch stacks; add l to --itrace, as in i1usl");
+    throw CannotAnswer("--branch-stack: the samples have no branch stacks; add l to --itrace, as in i1usl");
   }
   const auto holds_calls = [](const Event& event) {
     return (event.attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK) != 0;
@@ -65,18 +65,18 @@ bool counts_branches(const ReportOptions& options, const EventList& events) {
 
 Plan make_plan(const Session& session, const ReportOptions& options, const EventList& events, const Itrace& itrace) {
   Plan plan(options.layout, counts_branches(options, events));
-  if (options.header && !plan.is_text()) throw std::runtime_error("--header goes only with --format text");
+  if (options.header && !plan.is_text()) throw BadOption("--header goes only with --format text");
   const GraphStyle graph = parse_graph_style(options.call_graph.value_or(""));
   const bool asks_for_graphs = options.call_graph && graph.shape != GraphStyle::Shape::None;
   const bool csv = options.layout.format == ReportLayout::Format::Csv;
-  if (asks_for_graphs && csv) throw std::runtime_error("CSV cannot hold call graphs; use --format json");
+  if (asks_for_graphs && csv) throw BadOption("CSV cannot hold call graphs; use --format json");
 
   // Without --itrace, perf lays out the report of any trace for call chains.
   const bool presumed =
       plan.is_text() && session.format() != nullptr && options.decode_trace && !options.itrace && !options.bare_itrace;
   const bool has_chains = presumed || any_event_has(events, PERF_SAMPLE_CALLCHAIN);
   if (asks_for_graphs && !has_chains) {
-    throw std::runtime_error("-g: the samples have no call chains; add g to --itrace, as in i1usg");
+    throw CannotAnswer("-g: the samples have no call chains; add g to --itrace, as in i1usg");
   }
   if (!has_chains || plan.branches) return plan;
 
@@ -178,7 +178,7 @@ class ReportSum final : public Aggregation {
     const std::unique_ptr<Part> part = std::move(part_);
     if (!sum_) sum_ = std::make_unique<Sum>(part->plan);
     if (!go_together(sum_->plan, part->plan)) {
-      throw std::runtime_error(
+      throw CannotAnswer(
           "only some of the recordings have call chains or branch stacks; try --no-children -g none --no-branch-stack");
     }
     const auto last_name = [&](i32 tid) {

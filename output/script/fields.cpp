@@ -85,12 +85,12 @@ class Chooser {
     if (const size_t colon = list.find(':'); colon != std::string_view::npos) {
       const auto* found = std::find(std::begin(kTypeNames), std::end(kTypeNames), list.substr(0, colon));
       if (colon == 0 || found == std::end(kTypeNames)) {
-        throw std::runtime_error(fmt::format("-F {}: the types are hw, sw, trace, raw, break and synth", list));
+        throw BadOption(fmt::format("-F {}: the types are hw, sw, trace, raw, break and synth", list));
       }
       types = types.subspan(found - kTypeNames, 1);
       list.remove_prefix(colon + 1);
     } else if (list.empty()) {
-      throw std::runtime_error("-F needs at least one field");
+      throw BadOption("-F needs at least one field");
     }
 
     const bool edits = list.starts_with('+') || list.starts_with('-');
@@ -102,7 +102,7 @@ class Chooser {
     for (std::string_view name : split(list, ',')) {
       const bool removes = name.starts_with('-');
       if (edits != (removes || name.starts_with('+'))) {
-        throw std::runtime_error(fmt::format("-F {}: either all fields or none must begin with + or -", list));
+        throw BadOption(fmt::format("-F {}: either all fields or none must begin with + or -", list));
       }
       const Field field = field_named(name.substr(edits ? 1 : 0));
       if (field == Field::Flags) {
@@ -128,15 +128,13 @@ class Chooser {
         type.fields.remove(need.field);
       } else if (!(has_trace && need.trace_supplies)) {
         // perf2bolt looks for these words.
-        throw std::runtime_error(
-            fmt::format("Samples for '{}' event do not have {} attribute set. Cannot print '{}' field.", event.name,
-                        need.attribute, name_of(need.field)));
+        throw BadOption(fmt::format("Samples for '{}' event do not have {} attribute set. Cannot print '{}' field.",
+                                    event.name, need.attribute, name_of(need.field)));
       }
     }
-    if (type.asked.has(Field::Symoff) && !type.fields.has(Field::Sym))
-      throw std::runtime_error("the field symoff needs sym");
+    if (type.asked.has(Field::Symoff) && !type.fields.has(Field::Sym)) throw BadOption("the field symoff needs sym");
     if (type.fields.has({Field::Srcline, Field::Srccode}) && !type.fields.has(Field::Ip)) {
-      throw std::runtime_error("the fields srcline and srccode need ip");
+      throw BadOption("the fields srcline and srccode need ip");
     }
     return true;
   }
@@ -193,7 +191,7 @@ Fields added_fields(const std::vector<std::string>& lists, Fields allowed, const
   Fields added;
   for (const std::string& list : lists) {
     for (const std::string_view name : split(list, ',')) {
-      if (!name.starts_with('+') || !allowed.has(field_named(name.substr(1)))) throw std::runtime_error(complaint);
+      if (!name.starts_with('+') || !allowed.has(field_named(name.substr(1)))) throw BadOption(complaint);
       added.add(field_named(name.substr(1)));
     }
   }

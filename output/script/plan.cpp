@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "output/script/header.h"
+#include "ptdecode/errors.h"
 #include "session/pipeline/sample_cursor.h"
 
 namespace ptdecode::script {
@@ -33,13 +34,12 @@ std::vector<FieldChoice> fields_of_events(const Plan& plan) {
 void check_options(const Plan& plan) {
   const ScriptOptions& options = plan.options;
   if (plan.all_fields.has(Field::Tod) && !has_wall_clock(plan.session.data())) {
-    throw std::runtime_error("the field tod needs a recording made with -k/--clockid");
+    throw CannotAnswer("the field tod needs a recording made with -k/--clockid");
   }
-  if (!options.dlargs.empty() && options.dlfilter.empty()) throw std::runtime_error("--dlarg needs --dlfilter");
+  if (!options.dlargs.empty() && options.dlfilter.empty()) throw BadOption("--dlarg needs --dlfilter");
   if (plan.is_json() && (options.times != ScriptOptions::Times::Absolute || options.header || options.inlines ||
                          options.disassemble || !options.stop_bt.empty())) {
-    throw std::runtime_error(
-        "--format jsonl does not go with --reltime, --deltatime, --header, --inline, --xed or --stop-bt");
+    throw BadOption("--format jsonl does not go with --reltime, --deltatime, --header, --inline, --xed or --stop-bt");
   }
 }
 
@@ -52,7 +52,7 @@ void own_up(const Plan& plan) {
   if (plan.all_fields.has(Field::Metric)) throw Unsupported("the field 'metric' is not supported");
   if (plan.options.all_or_nothing && plan.options.decode_trace) {
     if (plan.session.timeline().has_guests()) lacks("virtual machines are not supported");
-    if (plan.session.data().aux_info() && plan.traits.kind == FormatKind::None) lacks("this trace is not supported");
+    if (plan.session.data().aux_info() && !plan.traits.has_trace()) lacks("this trace is not supported");
   }
   for (const Style& style : plan.styles) {
     const perf_event_attr& attr = style.event->attr;

@@ -34,7 +34,7 @@ class RawMemory final : public NamedBinary {
 
  private:
   std::optional<BinaryProblem> lack() const override {
-    return BinaryProblem{.message = "the trace ran code that is in no mapping, and that read_code did not give"};
+    return BinaryProblem{.cause = "the trace ran code that is in no mapping, and that read_code did not give"};
   }
 };
 

@@ -32,7 +32,10 @@ struct BinaryProblem {
   std::string wanted_build_id;  ///< hex; empty if the recording has none
   std::string found_build_id;   ///< of a file that was refused
   std::vector<std::string> tried;
-  std::string message;  ///< one line with the name, the cause and the remedy
+  std::string cause;
+  std::string remedy;  ///< empty if none is known
+
+  Trouble trouble() const { return {Trouble::Kind::Binary, cause, remedy, name}; }
 };
 
 /// All binaries of a recording. Thread-safe. Nothing is opened until its bytes or symbols are asked for.

@@ -222,7 +222,8 @@ FoundCode Finder::code(const WantedFile& wanted) const {
 
   if (cause.empty()) cause = wanted.id ? "no file with build id " + wanted.id.hex() + " was found" : "not found";
   found.problem.wanted_build_id = wanted.id.hex();
-  found.problem.message = cause + "; " + remedy_for(wanted);
+  found.problem.cause = cause;
+  found.problem.remedy = remedy_for(wanted);
   return found;
 }
 

@@ -34,7 +34,8 @@ std::vector<UsedFile> AnonymousBinary::files() const {
 }
 
 std::optional<BinaryProblem> AnonymousBinary::lack() const {
-  return BinaryProblem{.message = "code in anonymous memory is in no file; have the JIT compiler write a jitdump file"};
+  return BinaryProblem{.cause = "code in anonymous memory is in no file",
+                       .remedy = "have the JIT compiler write a jitdump file"};
 }
 
 JitBinary::JitBinary(const std::string& name, const Jitdump::Body& body)
@@ -78,11 +79,10 @@ JitFile::JitFile(const Finder& finder, const std::string& path, i32 pid, TimeCon
   }
   if (!image_ || !error.empty()) {
     const std::string cause = found.empty() ? "not found" : found + " " + error;
-    problem_ =
-        BinaryProblem{.name = path,
-                      .tried = places,
-                      .message = path + ": " + cause +
-                                 "; put the whole file beside the recording, or use --symfs DIR or --binaries DIR"};
+    problem_ = BinaryProblem{.name = path,
+                             .tried = places,
+                             .cause = cause,
+                             .remedy = "put the whole file beside the recording, or use --symfs DIR or --binaries DIR"};
   }
 
   // These are the names of the files that `perf inject --jit` would write.

@@ -206,7 +206,7 @@ Symbol KsymbolBinary::symbol(u64 offset) const {
 }
 
 std::optional<BinaryProblem> KsymbolBinary::lack() const {
-  return BinaryProblem{.message = "the kernel generated this code; record with perf record --kcore"};
+  return BinaryProblem{.cause = "the kernel generated this code", .remedy = "record with perf record --kcore"};
 }
 
 }  // namespace ptdecode

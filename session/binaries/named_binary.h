@@ -35,10 +35,7 @@ class NamedBinary : public Binary {
   /// Nothing unless something was asked for in vain, and a missing or refused file is to blame.
   std::optional<BinaryProblem> problem() const {
     std::optional<BinaryProblem> found = missed_ ? lack() : std::nullopt;
-    if (found) {
-      found->name = name_;
-      found->message = name_ + ": " + found->message;
-    }
+    if (found) found->name = name_;
     return found;
   }
 

@@ -5,12 +5,20 @@
 #include <stdexcept>
 
 #include "decoder/bts/bts_decoder.h"
+#include "ptdecode/errors.h"
 #include "session/formats/aux_fragments.h"
 #include "session/formats/queue_context.h"
 #include "session/formats/trace_format.h"
 
 namespace ptdecode {
 namespace {
+
+constexpr FormatDescription kIntelBts{.name = "intel_bts",
+                                      .title = "Intel BTS",
+                                      .script_letters = "ce",
+                                      .report_letters = "be",
+                                      .inject_letters = "be",
+                                      .lists_branches = true};
 
 constexpr u64 kRecordSize = sizeof(BtsRecord);
 
@@ -75,11 +83,12 @@ class BtsFormat final : public TraceFormat {
     const auto zero = words.read<u64>();
     words.skip(sizeof(u64));  // whether `zero` is valid
     snapshots_ = words.read<u64>() != 0;
-    if (!words.ok()) throw std::runtime_error("the Intel BTS settings (AUXTRACE_INFO) are cut short");
+    if (!words.ok()) throw BadInput("the Intel BTS settings (AUXTRACE_INFO) are cut short");
     if (shift < 64 && mult != 0) conversion_ = {static_cast<u32>(shift), mult, zero};
-    traits_.kind = FormatKind::IntelBts;
+    traits_.format = &kIntelBts;
     const auto event = std::ranges::find(data_.events(), pmu, [](const Event& e) { return u64{e.attr.type}; });
     if (event != data_.events().end()) traits_.event = event - data_.events().begin();
+    if (traits_.event < 0 || event->attr.exclude_kernel != 0) traits_.untraced_start = timeline_.kernel_start();
   }
 
   std::vector<BtsRecord> read_records(u64 file_offset, u64 size) const {

@@ -13,6 +13,13 @@
 namespace ptdecode {
 namespace {
 
+constexpr FormatDescription kCoreSight{.name = "cs_etm",
+                                       .title = "CoreSight",
+                                       .script_letters = "be",
+                                       .report_letters = "i100000ibe",
+                                       .inject_letters = "i100000ibe",
+                                       .second_decoder = SecondDecoder::OpenCsd};
+
 constexpr u8 kFlushId = 0x7b;  // the formatter's own sources, which carry no trace
 constexpr u8 kTriggerId = 0x7d;
 
@@ -49,7 +56,7 @@ class EtmFormat final : public TraceFormat {
 
   TraceTraits traits(const Itrace& itrace) const override {
     const bool per_cpu = std::ranges::any_of(data_.aux_buffers(), [](const AuxBuffer& b) { return b.cpu != -1; });
-    TraceTraits traits{FormatKind::CoreSight, event_, timed(itrace), per_cpu};
+    TraceTraits traits{&kCoreSight, event_, timed(itrace), per_cpu};
     traits.cycle_counts = units_.all().front().has_cycle_counts();
     return traits;
   }
@@ -75,6 +82,8 @@ class EtmFormat final : public TraceFormat {
       auto context = std::make_unique<QueueContext>(timeline_, clock);
       auto decoder = std::make_unique<etm::Decoder>(track, *context, decoding);
       queues.push_back({key.first, track.size(), std::move(context), std::move(decoder)});
+      queues.back().by_second_decoder = !std::ranges::all_of(
+          track.segments(), [](const etm::Segment& segment) { return segment.unit->is_plain_v4(); });
     }
     return queues;
   }
@@ -94,21 +103,22 @@ class EtmFormat final : public TraceFormat {
     }
   }
 
-  std::vector<std::string> warnings() const override {
-    std::vector<std::string> lines;
+  std::vector<Trouble> troubles() const override {
+    using enum Trouble::Kind;
+    std::vector<Trouble> all;
     if (missing_bytes_ != 0) {
-      lines.push_back(fmt::format("the kernel announced {} bytes of trace that the file lacks", missing_bytes_));
+      all.push_back(
+          {Damage, fmt::format("the kernel announced {} bytes of trace that the file lacks", missing_bytes_)});
     }
     if (stray_bytes_ != 0) {
-      lines.push_back(fmt::format("skipped {} bytes of CoreSight trace with ids that no cpu has ({:#x})", stray_bytes_,
-                                  fmt::join(stray_ids_, ", ")));
+      all.push_back({Undecoded, fmt::format("skipped {} bytes of CoreSight trace with ids that no cpu has ({:#x})",
+                                            stray_bytes_, fmt::join(stray_ids_, ", "))});
     }
     if (has_timestamps_ && !same_counter_) {
-      lines.emplace_back(
-          "the trace's timestamps are not from perf's clock, so times are the trace's own counts unless --itrace has "
-          "T");
+      all.push_back({Undecoded, "the trace's timestamps are not from perf's clock, so times are the trace's own counts",
+                     "if they are from the kernel's counter after all, add T to --itrace"});
     }
-    return lines;
+    return all;
   }
 
  private:

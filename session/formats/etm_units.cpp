@@ -5,6 +5,8 @@
 #include <array>
 #include <stdexcept>
 
+#include "ptdecode/errors.h"
+
 namespace ptdecode {
 namespace {
 
@@ -13,7 +15,7 @@ constexpr u64 kVirtualTimestamps = 1;
 constexpr u32 kHardwareIdRecord = 21;  // PERF_RECORD_AUX_OUTPUT_HW_ID
 
 [[noreturn]] void refuse(std::string_view why) {
-  throw std::runtime_error(fmt::format("the CoreSight settings (AUXTRACE_INFO) {}", why));
+  throw BadInput(fmt::format("the CoreSight settings (AUXTRACE_INFO) {}", why));
 }
 
 }  // namespace

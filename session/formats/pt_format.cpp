@@ -10,6 +10,19 @@
 #include "session/formats/queue_context.h"
 
 namespace ptdecode {
+namespace {
+
+constexpr FormatDescription kIntelPt{.name = "intel_pt",
+                                     .title = "Intel PT",
+                                     .script_letters = "cxwpoIe",
+                                     .report_letters = "i100usxwpoIegG",
+                                     .inject_letters = "i100usbxwpoIe",
+                                     .extra_letters = "wpoIAxq",
+                                     .second_decoder = SecondDecoder::Libipt,
+                                     .instructions_tick = true,
+                                     .has_perf_ties = true};
+
+}  // namespace
 
 PtFormat::PtFormat(const PerfData& data, const Timeline& timeline, const Binaries& binaries)
     : data_(data), timeline_(timeline), binaries_(binaries), info_(read_pt_info(data)) {}
@@ -19,12 +32,13 @@ SidebandClock PtFormat::clock(const Itrace& itrace) const {
 }
 
 TraceTraits PtFormat::traits(const Itrace& itrace) const {
-  TraceTraits traits{FormatKind::IntelPt, info_.event, timed(itrace), info_.per_cpu, info_.conversion};
+  TraceTraits traits{&kIntelPt, info_.event, timed(itrace), info_.per_cpu, info_.conversion};
   traits.power_events = info_.power_events;
   traits.event_trace = info_.event_trace;
   traits.iflag = info_.config.iflag;
   traits.pebs = std::ranges::any_of(data_.events(), [](const Event& event) { return event.attr.aux_output != 0; });
   traits.walks_code = itrace.quick == 0 && info_.has_tnt && info_.config.branches;
+  traits.cycle_counts = true;
   traits.has_clock = info_.has_tsc;
   traits.cycle_accurate = info_.config.cyc;
   traits.nonturbo_ratio = info_.config.nonturbo_ratio;

@@ -5,6 +5,7 @@
 #include <sstream>
 #include <stdexcept>
 
+#include "ptdecode/errors.h"
 #include "session/binaries/binary.h"
 
 namespace ptdecode {
@@ -82,7 +83,7 @@ PtInfo read_pt_info(const PerfData& data) {
   info.switches = static_cast<PtInfo::Switches>(std::min<u64>(words.read<u64>(), 3));
   info.snapshots = words.read<u64>() != 0;
   info.per_cpu = words.read<u64>() != 0;
-  if (!words.ok()) throw std::runtime_error("the Intel PT information record is too short");
+  if (!words.ok()) throw BadInput("the Intel PT information record is too short");
 
   // Older recorders end the record early; what they leave out reads as 0.
   words.skip(sizeof(u64));
@@ -100,7 +101,7 @@ PtInfo read_pt_info(const PerfData& data) {
 
   const std::vector<Event>& events = data.events();
   const auto event = std::ranges::find_if(events, [&](const Event& e) { return e.attr.type == pmu; });
-  if (event == events.end()) throw std::runtime_error("the recording has Intel PT information, but no such event");
+  if (event == events.end()) throw BadInput("the recording has Intel PT information, but no such event");
   info.event = static_cast<i32>(event - events.begin());
   const u64 terms = event->attr.config;
   config.branches = (terms & kPassThrough) == 0 || (terms & kBranches) != 0;

@@ -9,29 +9,68 @@
 #include "auxtrace/itrace.h"
 #include "auxtrace/time_conversion.h"
 #include "decoder/flow/chunk_decoder.h"
+#include "ptdecode/trouble.h"
 #include "session/sideband/timeline.h"
 
 namespace ptdecode {
 
-enum class FormatKind : u8 { None, IntelPt, IntelBts, CoreSight };
+/// The decoder, written by others, that `check --verify` compares ours with.
+enum class SecondDecoder : u8 {
+  None,
+  Libipt,
+  OpenCsd,  ///< gives queues of its own: see QueueOptions::reference
+};
+
+/// What holds for every trace of a format. Consumers go by this and by TraceTraits, and never ask which format it is.
+struct FormatDescription {
+  std::string_view name;   ///< of the PMU, such as "intel_pt"
+  std::string_view title;  ///< for people, such as "Intel PT"
+
+  // What --itrace is when it is not given.
+  std::string_view script_letters;
+  std::string_view report_letters;
+  std::string_view inject_letters;
+
+  std::string_view extra_letters{};  ///< those of the --itrace letters "wpoIAxq" that it can answer
+  SecondDecoder second_decoder = SecondDecoder::None;
+
+  /// It lists the addresses of branches, so the flow goes on where code is missing, and may skip code between them.
+  bool lists_branches = false;
+
+  /// Without a clock, a time period takes each instruction for a tick. Otherwise it becomes one of instructions.
+  bool instructions_tick = false;
+
+  /// perf orders equal times on different cpus in a way that shows in a trace of the kernel.
+  bool has_perf_ties = false;
+};
 
 /// What a trace holds, when decoded with given options.
 struct TraceTraits {
-  FormatKind kind = FormatKind::None;
-  i32 event = -1;        ///< the recorded event that made the trace
-  bool timed = false;    ///< samples have a time
-  bool per_cpu = false;  ///< samples have a cpu
+  bool has_trace() const { return format != nullptr; }
+  bool answers(char letter) const { return has_trace() && format->extra_letters.find(letter) != std::string::npos; }
+
+  /// Whether an Error mark tells of a branch from code that was not to be traced, so that nothing is lost.
+  bool is_harmless(const Mark& error) const {
+    return error.ip >= untraced_start && untraced_start != kNever &&
+           static_cast<ErrorCode>(error.payload) == ErrorCode::NoInstruction;
+  }
+
+  const FormatDescription* format = nullptr;  ///< null if there is no trace that can be decoded
+  i32 event = -1;                             ///< the recorded event that made the trace
+  bool timed = false;                         ///< samples have a time
+  bool per_cpu = false;                       ///< samples have a cpu
   TimeConversion conversion;
   bool power_events = false;    ///< PT: mwait, pwre, exstop and pwrx
   bool event_trace = false;     ///< PT: evt
   bool iflag = false;           ///< PT: the interrupt flag is known
   bool pebs = false;            ///< PT: some event writes into the trace
   bool walks_code = true;       ///< false with `q`, or without TNT: only some instructions are known
-  bool cycle_counts = false;    ///< CoreSight: it was recorded with cycacc
+  bool cycle_counts = false;    ///< cycles are counted, or can be estimated: for IPC and cycle samples
   bool has_clock = false;       ///< PT: it has TSC packets, which time periods use even if samples show no time
   bool cycle_accurate = false;  ///< PT: it has CYC packets
   u32 nonturbo_ratio = 0;       ///< PT: for cbr samples
   u32 khz_per_ratio = 0;
+  u64 untraced_start = kNever;  ///< BTS: of a kernel that was not to be traced, and whose returns show all the same
 };
 
 struct QueueOptions {
@@ -49,7 +88,8 @@ struct Queue {
   u64 bytes = 0;
   std::unique_ptr<Context> context;
   std::unique_ptr<ChunkDecoder> decoder;
-  i32 tid = -1;  ///< if it is one thread's
+  i32 tid = -1;                    ///< if it is one thread's
+  bool by_second_decoder = false;  ///< the second decoder decodes some of it anyway, and so cannot verify it
 };
 
 /// Immutable and thread-safe. It refers to the recording and timeline that it was made from.
@@ -66,8 +106,8 @@ class TraceFormat {
   /// Lists the packets of every queue, passing whole lines to `write`.
   virtual void dump_packets(const std::function<void(std::string_view)>& write) const = 0;
 
-  /// What the recording holds that cannot be decoded, a line each.
-  virtual std::vector<std::string> warnings() const { return {}; }
+  /// What the recording holds that cannot be decoded.
+  virtual std::vector<Trouble> troubles() const { return {}; }
 };
 
 /// Each throws std::runtime_error if the recording's AUXTRACE_INFO cannot be used.

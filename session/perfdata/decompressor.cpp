@@ -4,6 +4,7 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include "ptdecode/errors.h"
 #include "session/limits.h"
 
 namespace ptdecode {
@@ -71,8 +72,7 @@ bool Decompressor::feed(Bytes input, const std::function<void(Bytes)>& take) {
     input = input.subspan(progress.consumed);
     produced_ += progress.produced;
     if (produced_ > kExpansionAllowance + consumed_ * kMaxExpansion) {
-      throw std::runtime_error("compressed data expands more than " + std::to_string(kMaxExpansion) +
-                               " times, the limit");
+      throw LimitExceeded("compressed data expands more than " + std::to_string(kMaxExpansion) + " times, the limit");
     }
     if (progress.produced != 0) take(Bytes(buffer_).first(progress.produced));
     if (!progress.ok) return false;

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "ptdecode/errors.h"
 #include "session/limits.h"
 
 namespace ptdecode {
@@ -15,7 +16,7 @@ bool is_entry_size(u64 size) {
   return size >= PERF_ATTR_SIZE_VER0 + sizeof(Section) && size <= kLargestAttr + sizeof(Section) && size % 8 == 0;
 }
 
-[[noreturn]] void refuse() { throw std::runtime_error("the header is damaged or cut short: its events are missing"); }
+[[noreturn]] void refuse() { throw BadInput("the header is damaged or cut short: its events are missing"); }
 
 }  // namespace
 
@@ -63,7 +64,7 @@ void FileHeader::mend_data() {
   knows_data_size_ = false;
   const u64 held = file_size_ - data.offset;
   if (data.size == 0 && features_start_at(data.offset)) return;
-  if (held == 0) throw std::runtime_error("the file ends after its header: it has no records");
+  if (held == 0) throw BadInput("the file ends after its header: it has no records");
   damage_.note(DamageLog::Kind::End,
                data.size == 0 ? "the recording was not finished (was the recorder killed?); decoding what it holds"
                               : "the file is cut short or its header is damaged: it holds " + std::to_string(held) +

@@ -6,6 +6,7 @@
 
 #include <stdexcept>
 
+#include "ptdecode/errors.h"
 #include "session/perfdata/decompressor.h"
 
 namespace ptdecode {
@@ -13,7 +14,7 @@ namespace {
 
 constexpr size_t kBlockSize = 1 << 17;
 
-[[noreturn]] void fail() { throw std::runtime_error(std::strerror(errno)); }
+[[noreturn]] void fail() { throw BadInput(std::strerror(errno)); }
 
 struct stat status_of(const Descriptor& file) {
   struct stat status {};
@@ -22,14 +23,14 @@ struct stat status_of(const Descriptor& file) {
 }
 
 void check_magic(const Storage& storage, u64 start) {
-  if (storage.size() == start) throw std::runtime_error("the file is empty");
+  if (storage.size() == start) throw BadInput("the file is empty");
   const auto magic = storage.read_at<u64>(start);
   if (magic == perf_file::kMagic) return;
   if (magic == __builtin_bswap64(perf_file::kMagic)) {
-    throw std::runtime_error("recorded on a big-endian machine, which is not supported");
+    throw BadInput("recorded on a big-endian machine, which is not supported");
   }
-  if (magic == 0x454c494646524550) throw std::runtime_error("a perf.data of version 1, which is not supported");
-  throw std::runtime_error("not a perf.data file");
+  if (magic == 0x454c494646524550) throw BadInput("a perf.data of version 1, which is not supported");
+  throw BadInput("not a perf.data file");
 }
 
 std::unique_ptr<Decompressor> decompressor_for(const Storage& storage) {
@@ -70,7 +71,7 @@ void expand(Decompressor& decompressor, Storage& storage, DamageLog& damage) {
     });
   }
   intact = intact && decompressor.complete();
-  if (!checked) throw std::runtime_error(intact ? "not a perf.data file" : "the compressed file is damaged");
+  if (!checked) throw BadInput(intact ? "not a perf.data file" : "the compressed file is damaged");
   storage.keep_last();
   if (intact) return;
   damage.note(DamageLog::Kind::Compression, "the compressed file is damaged or cut short; its first " +
@@ -98,12 +99,12 @@ perf_file::Section load_file(Descriptor file, Storage& storage, DamageLog& damag
 
 std::vector<perf_file::Section> load_input(const std::string& path, Storage& storage, DamageLog& damage) {
   constexpr int kFlags = O_RDONLY | O_CLOEXEC;
-  if (path == "-" && isatty(STDIN_FILENO) != 0) throw std::runtime_error("a terminal, not a recording");
+  if (path == "-" && isatty(STDIN_FILENO) != 0) throw BadInput("a terminal, not a recording");
   Descriptor file(path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path.c_str(), kFlags));
   if (!S_ISDIR(status_of(file).st_mode)) return {load_file(std::move(file), storage, damage)};
 
   Descriptor head(openat(file.get(), "data", kFlags));
-  if (head.get() < 0 && errno == ENOENT) throw std::runtime_error("a folder with no recording in it (no file 'data')");
+  if (head.get() < 0 && errno == ENOENT) throw BadInput("a folder with no recording in it (no file 'data')");
   std::vector<perf_file::Section> sections{load_file(std::move(head), storage, damage)};
   for (;;) {
     Descriptor part(openat(file.get(), ("data." + std::to_string(sections.size() - 1)).c_str(), kFlags));

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "ptdecode/errors.h"
 #include "session/limits.h"
 #include "session/perfdata/decompressor.h"
 #include "session/perfdata/event_names.h"
@@ -37,8 +38,7 @@ class Loader {
     if (out_.pipe) {
       out_.data = {kPipeHeaderSize, size - kPipeHeaderSize};
       scan(RecordScanner(out_.storage, out_.data, out_.events, damage_));
-      if (out_.events.events().empty())
-        throw std::runtime_error("the stream is damaged or cut short: it has no events");
+      if (out_.events.events().empty()) throw BadInput("the stream is damaged or cut short: it has no events");
     } else {
       load_seekable(size);
     }

@@ -4,6 +4,7 @@
 
 #include "session/perfdata/input.h"
 #include "session/perfdata/loader.h"
+#include "session/rethrow.h"
 
 namespace ptdecode {
 
@@ -22,7 +23,7 @@ std::unique_ptr<PerfData> PerfData::open(const std::string& path) {
   try {
     return std::unique_ptr<PerfData>(new PerfData(std::make_unique<Impl>(path)));
   } catch (const std::runtime_error& error) {
-    throw std::runtime_error((path == "-" ? "standard input" : path) + ": " + error.what());
+    rethrow_with((path == "-" ? "standard input" : path) + ": " + error.what());
   }
 }
 

@@ -1,7 +1,5 @@
 #include "session/pipeline/flow_cursor.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "session/pipeline/merge.h"
@@ -45,18 +43,6 @@ u64 selected_bytes(const std::vector<Queue>& queues, const Selection& selection)
   return static_cast<u64>(bytes);
 }
 
-std::string summary(const Health& health) {
-  std::string kinds;
-  for (const auto& [code, count] : health.errors) {
-    kinds += fmt::format("{}{} x \"{}\"", kinds.empty() ? "" : ", ", count, describe(code));
-  }
-  u64 lost = 0;
-  for (const auto& [cause, bytes] : health.lost_bytes) lost += bytes;
-  std::string line = "the trace has gaps: " + kinds;
-  if (lost != 0) line += fmt::format("; {} of {} bytes were skipped", lost, health.trace_bytes);
-  return line + " (--itrace=e shows where)";
-}
-
 }  // namespace
 
 bool selects_cpu(const DecodeOptions& decode, i32 cpu) {
@@ -69,8 +55,8 @@ bool selects_time(const DecodeOptions& decode, u64 time) {
 }
 
 void require_every_branch(const Session& session) {
-  if (session.format() == nullptr) throw std::runtime_error("the recording has no hardware trace that can be decoded");
-  if (!session.traits({}).walks_code) throw std::runtime_error("the trace was recorded without conditional branches");
+  if (session.format() == nullptr) throw CannotAnswer("the recording has no hardware trace that can be decoded");
+  if (!session.traits({}).walks_code) throw CannotAnswer("the trace was recorded without conditional branches");
 }
 
 bool is_truncated_aux(const Record& record) {
@@ -97,8 +83,9 @@ FlowCursor::~FlowCursor() = default;
 
 const Step* FlowCursor::next() {
   const Step* step = impl_->merge.next();
-  if (step == nullptr && !health().errors.empty()) impl_->session.warn(summary(health()));
-  return step;
+  if (step != nullptr) return step;
+  if (const auto gaps = gaps_of(health())) impl_->session.warn(*gaps);
+  return nullptr;
 }
 
 const TraceTraits& FlowCursor::traits() const { return impl_->traits; }

@@ -40,7 +40,7 @@ inline bool selects(const DecodeOptions& decode, const TraceTraits& traits, cons
 
 inline bool is_cancelled(const DecodeOptions& decode) { return decode.cancel != nullptr && *decode.cancel; }
 
-/// Throws std::runtime_error unless the recording has a trace from which all that ran can be told.
+/// Throws CannotAnswer unless the recording has a trace from which all that ran can be told.
 void require_every_branch(const Session& session);
 
 /// Whether it is an AUX record that says that trace was lost.

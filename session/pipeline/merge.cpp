@@ -6,7 +6,7 @@ namespace {
 // The idle threads of all cpus have one tid, so only in a kernel trace does the order of ties show within what
 // looks like one thread. There it is perf's.
 bool has_idle_threads(const Session& session, const TraceTraits& traits) {
-  return traits.kind == FormatKind::IntelPt && traits.timed && traits.per_cpu &&
+  return traits.has_trace() && traits.format->has_perf_ties && traits.timed && traits.per_cpu &&
          session.data().events()[traits.event].attr.exclude_kernel == 0;
 }
 
@@ -17,7 +17,8 @@ Merge::Merge(Session& session, const FlowOptions& options, const std::vector<Que
     : session_(session),
       options_(options),
       supply_(supply),
-      perf_ties_(has_idle_threads(session, session.traits(options.queues.itrace))),
+      traits_(session.traits(options.queues.itrace)),
+      perf_ties_(has_idle_threads(session, traits_)),
       heap_(perf_ties_ ? TickHeap::Ties::AsPerf : TickHeap::Ties::ByQueue),
       total_bytes_(total_bytes) {
   readers_.reserve(queues.size());
@@ -74,7 +75,9 @@ bool Merge::open_next_flow() {
 const Step* Merge::continue_running() {
   if (!running_->has_step() && !open_next_flow()) return nullptr;
   const Step& step = running_->step();
-  if (notable(step) && step.mark->kind == MarkKind::Error) ++health_.errors[static_cast<ErrorCode>(step.mark->payload)];
+  if (notable(step) && step.mark->kind == MarkKind::Error && !traits_.is_harmless(*step.mark)) {
+    ++health_.errors[static_cast<ErrorCode>(step.mark->payload)];
+  }
   const Turn turn{running_->tick(), step.queue};
   if (notable(step) && step.mark->kind != MarkKind::Error && perf_ties_ && record_tick_ != kNever &&
       record_tick_ <= turn.tick) {

@@ -41,6 +41,7 @@ class Merge {
   Session& session_;
   const FlowOptions& options_;
   FlowSupply& supply_;
+  TraceTraits traits_;
   bool perf_ties_;
   std::vector<FlowReader> readers_;
   FlowReader* running_ = nullptr;

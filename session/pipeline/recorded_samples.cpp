@@ -57,7 +57,7 @@ void RecordedSamples::take(size_t number, const Record& record, bool shown, cons
   }
   const bool is_sample = record.type == PERF_RECORD_SAMPLE && record.event >= 0;
   const bool listed = record.type != PERF_RECORD_SAMPLE && (options_.sideband_types >> record.type & 1) != 0;
-  const bool lost = options_.decode_trace && traits_.kind != FormatKind::None && is_truncated_aux(record) &&
+  const bool lost = options_.decode_trace && traits_.has_trace() && is_truncated_aux(record) &&
                     Sampler::shows(options_.itrace, ErrorCode::LostData);
   if (!shown || !(is_sample || listed || lost)) return;
 
@@ -85,7 +85,7 @@ void RecordedSamples::add_sample(RawSample sample, const Record& record, const S
   sample.period = fields.period;
   sample.chain = append_bytes(fields.call_chain, batch.words);
   sample.branches = append_bytes(fields.branch_stack, batch.branches);
-  if (options_.decode_trace && traits_.kind != FormatKind::None) {
+  if (options_.decode_trace && traits_.has_trace()) {
     const u64 recorded = session_.data().events()[record.event].attr.sample_type;
     sampler.add_stacks(sample, batch, (recorded & PERF_SAMPLE_CALLCHAIN) != 0,
                        (recorded & PERF_SAMPLE_BRANCH_STACK) != 0);

@@ -26,7 +26,7 @@ FlowOptions with_chunks(FlowOptions options, const Selection* chunks) {
 SamplerConfig sampler_config(const Session& session, const SamplingOptions& options, const TraceTraits& traits) {
   SamplerConfig config{options.itrace, traits.conversion, traits.timed, session.timeline().kernel_start()};
   config.depths = options.depths;
-  if ((options.ipc || options.itrace.cycles) && (traits.kind == FormatKind::IntelPt || traits.cycle_counts)) {
+  if ((options.ipc || options.itrace.cycles) && traits.cycle_counts) {
     config.ipc = options.itrace.approximate_ipc ? IpcMeter::Mode::Approximate
                  : traits.cycle_accurate        ? IpcMeter::Mode::Exact
                                                 : IpcMeter::Mode::Estimated;

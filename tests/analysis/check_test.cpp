@@ -43,7 +43,7 @@ TEST_P(CheckCorpus, CountsWhatRanAndAgreesWithTheReference) {
     EXPECT_FALSE(result.ok());
   } else if (truth.format == "intel_bts") {
     EXPECT_TRUE(result.ok());
-    EXPECT_THAT(text, HasSubstr("no reference decoder for BTS"));
+    EXPECT_THAT(text, HasSubstr("no reference decoder for Intel BTS"));
   } else {
     EXPECT_TRUE(result.ok());
     EXPECT_EQ(result.instructions, truth.instructions);

@@ -1,6 +1,7 @@
 // How CoreSight and BTS recordings become queues. Exceptions and BTS records decode with no code at all.
 #include <gmock/gmock.h>
 
+#include "session/health.h"
 #include "session/session.h"
 #include "tests/support/etm_scenario.h"
 #include "tests/support/recording_builder.h"
@@ -88,7 +89,7 @@ TEST_F(Formats, ASharedSinkHoldsTheTraceOfSparseCpus) {
   recording_.coresight({}, 0, {v4_block(2), v4_block(5)}).cpu(5).at(10);
   drain(framed(0x14, visit(0x2000)) + framed(0x1a, visit(0x5000)));
   EXPECT_THAT(decode(), ElementsAre("cpu 2: 0 => 2000 begin;", "cpu 5: 0 => 5000 begin;"));
-  EXPECT_THAT(format_->warnings(), IsEmpty());
+  EXPECT_THAT(lines_of(format_->troubles()), IsEmpty());
 }
 
 TEST_F(Formats, HeaderVersion0) {
@@ -134,7 +135,7 @@ TEST_F(Formats, SyncBytesInFramesAreABarrierOrAreReported) {
   drain(framed(0x10, visit(0x1000)) + from_hex("ffffff7f ffffff7f ffffff7f ffffff7f") + framed(0x10, visit(0x2000)) +
         from_hex("ffffff7f 00000000 00000000 0000ffff"));
   EXPECT_THAT(decode(), ElementsAre("cpu 0: 0 => 1000 begin; gap; 0 => 2000 begin;"));
-  EXPECT_THAT(format_->warnings(), ElementsAre(HasSubstr("ids that no cpu has (0x7f)")));
+  EXPECT_THAT(lines_of(format_->troubles()), ElementsAre(HasSubstr("ids that no cpu has (0x7f)")));
 }
 
 TEST_F(Formats, TimestampsAreShownUnlessIgnored) {
@@ -142,7 +143,7 @@ TEST_F(Formats, TimestampsAreShownUnlessIgnored) {
   drain(framed(0x10, visit(0x1000, 1, timestamp(300))) + framed(0x12, visit(0x2000, 1, timestamp(200))));
   EXPECT_THAT(decode({.times = true}), ElementsAre("cpu 0: @300; 0 => 1000 begin;", "cpu 1: @200; 0 => 2000 begin;"));
   EXPECT_EQ(format_->merge_tick({}, 0), 100);
-  EXPECT_THAT(format_->warnings(), IsEmpty());
+  EXPECT_THAT(lines_of(format_->troubles()), IsEmpty());
   EXPECT_THAT(decode({.times = true}, "Zb"), ElementsAre("cpu 0: 0 => 1000 begin;", "cpu 1: 0 => 2000 begin;"));
   EXPECT_FALSE(format_->traits(parse_itrace("Z")).timed);
 }
@@ -151,7 +152,7 @@ TEST_F(Formats, TimestampsOfAnotherClockAreNamedAsSuch) {
   recording_.coresight({}, 0, {v4_block(0, kTimestamps)}).at(100).itrace_start().at(900);
   drain(visit(0x1000, 1, timestamp(70000)), kRaw);
   EXPECT_THAT(decode({.times = true}), ElementsAre("cpu 0: @70000; 0 => 1000 begin;"));
-  EXPECT_THAT(format_->warnings(), ElementsAre(HasSubstr("not from perf's clock")));
+  EXPECT_THAT(lines_of(format_->troubles()), ElementsAre(HasSubstr("not from perf's clock")));
   EXPECT_EQ(format_->merge_tick({}, 0), 0);
   EXPECT_EQ(format_->merge_tick(parse_itrace("T"), 0), 100);
 }
@@ -174,7 +175,7 @@ TEST_F(Formats, AThreadsTraceHasTimestampsAndMovesBetweenUnits) {
 TEST_F(Formats, MissingTraceIsReported) {
   recording_.coresight({}, 0, {v4_block(0)}).at(10).aux(0, 4096);
   EXPECT_THAT(decode(), IsEmpty());
-  EXPECT_THAT(format_->warnings(), ElementsAre(HasSubstr("4096 bytes of trace that the file lacks")));
+  EXPECT_THAT(lines_of(format_->troubles()), ElementsAre(HasSubstr("4096 bytes of trace that the file lacks")));
 }
 
 TEST_F(Formats, PacketsAreListed) {

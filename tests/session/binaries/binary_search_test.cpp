@@ -109,7 +109,8 @@ TEST_F(Search, RefusesAnotherBuild) {
   EXPECT_EQ(problems[0].wanted_build_id, "1122334455667788");
   EXPECT_EQ(problems[0].found_build_id, "99aabbccddeeff00");
   EXPECT_THAT(problems[0].tried, Contains(at("symfs/opt/app/libdemo.so")));
-  EXPECT_THAT(problems[0].message, AllOf(HasSubstr(kPath), HasSubstr("99aabbccddeeff00"), HasSubstr("--binaries")));
+  EXPECT_THAT(problems[0].trouble().line(),
+              AllOf(HasSubstr(kPath), HasSubstr("99aabbccddeeff00"), HasSubstr("--binaries")));
 
   place("whole", "extra/libdemo.so");
   open({.symfs = at("symfs"), .directories = {at("extra")}});

@@ -61,7 +61,7 @@ class Workshop : public testing::Test {
 
   std::vector<std::string> messages() const {
     std::vector<std::string> all;
-    for (const BinaryProblem& problem : binaries_->problems()) all.push_back(problem.message);
+    for (const BinaryProblem& problem : binaries_->problems()) all.push_back(problem.trouble().line());
     return all;
   }
 
