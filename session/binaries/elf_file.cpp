@@ -111,8 +111,8 @@ bool ElfFile::read_headers() {
     const bool stored = s.sh_type != SHT_NOBITS && s.sh_type != SHT_NULL;
     if (stored && !holds(s.sh_offset, s.sh_size)) return false;
     const Bytes contents = stored ? bytes().subspan(s.sh_offset, s.sh_size) : Bytes{};
-    sections_.push_back(
-        {{}, s.sh_type, s.sh_link, s.sh_flags, s.sh_addr, s.sh_offset, s.sh_size, s.sh_entsize, contents});
+    sections_.push_back({"", s.sh_type, s.sh_link, s.sh_flags, s.sh_addr, s.sh_offset, s.sh_size, s.sh_entsize,
+                         contents, s.sh_addralign, s.sh_info});
     name_offsets.push_back(s.sh_name);
     if (s.sh_type == SHT_NOTE && !build_id_) build_id_ = BuildId::from_notes(contents);
   }

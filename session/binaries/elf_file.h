@@ -22,6 +22,8 @@ struct ElfSection {
   u64 size = 0;
   u64 entry_size = 0;
   Bytes bytes;  ///< empty for SHT_NOBITS
+  u64 alignment = 0;
+  u32 info = 0;  ///< of a relocation table: the section that it changes
 
   bool is_code() const { return (flags & SHF_EXECINSTR) != 0; }
 };

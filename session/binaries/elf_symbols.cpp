@@ -87,6 +87,15 @@ SymbolList kernel_symbols(const ElfFile& source, u64 shift, bool in_text) {
   return list;
 }
 
+SymbolList placed_symbols(const ElfFile& source, const std::map<std::string_view, u64>& sections) {
+  SymbolList list;
+  add_table(list, source, SHT_SYMTAB, false, [&](u64 value, const ElfSection& section) {
+    const auto placed = sections.find(section.name);
+    return placed == sections.end() ? std::nullopt : std::optional(placed->second + value);
+  });
+  return list;
+}
+
 std::optional<u64> symbol_value(const ElfFile& file, std::string_view name) {
   const ElfSection* table = file.section_of_type(SHT_SYMTAB);
   for (size_t i = 0; table && i < file.symbol_count(*table); ++i) {

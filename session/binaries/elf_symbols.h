@@ -1,6 +1,8 @@
 // The symbols of ELF files that perf 6.1 uses, where it puts them.
 #pragma once
 
+#include <map>
+
 #include "session/binaries/elf_file.h"
 #include "session/binaries/symbol_table.h"
 
@@ -9,8 +11,11 @@ namespace ptdecode {
 /// The symbols of `source` and the PLT entries of `loaded`, by file offset in `loaded`. They may be the same file.
 SymbolList user_symbols(const ElfFile& source, const ElfFile& loaded);
 
-/// The symbols of a kernel or module, each at its value plus `shift`: those of .text, or those of all other code.
+/// The symbols of a kernel, each at its value plus `shift`: those of .text, or those of all other code.
 SymbolList kernel_symbols(const ElfFile& source, u64 shift, bool in_text);
+
+/// The symbols of a module, by offset. `sections` gives the offset of each section that is loaded, by name.
+SymbolList placed_symbols(const ElfFile& source, const std::map<std::string_view, u64>& sections);
 
 /// The value of the first defined symbol of this name, of any kind.
 std::optional<u64> symbol_value(const ElfFile& file, std::string_view name);
