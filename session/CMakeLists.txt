@@ -7,3 +7,6 @@ ptdecode_layer(session ptdecode_auxtrace PkgConfig::SESSION_LIBRARIES
 # libarchive itself is loaded only for a bundle.
 find_path(ARCHIVE_INCLUDE_DIR archive.h REQUIRED)
 target_include_directories(ptdecode_session SYSTEM PRIVATE ${ARCHIVE_INCLUDE_DIR})
+
+find_path(UTF8CPP_INCLUDE_DIR utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
+target_include_directories(ptdecode_session SYSTEM PUBLIC ${UTF8CPP_INCLUDE_DIR})

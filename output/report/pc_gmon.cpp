@@ -2,9 +2,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <stdexcept>
 
 #include "output/report/pc_samples.h"
+#include "ptdecode/errors.h"
 
 namespace ptdecode::report {
 namespace {
@@ -95,12 +95,12 @@ bool is_gmon(std::string_view bytes) {
 }
 
 PcSamples parse_gmon(std::string_view bytes, const std::string& name, u64 alignment) {
-  if (bytes.size() < kHeaderSize) throw std::runtime_error(name + " is cut short in its gmon.out header");
+  if (bytes.size() < kHeaderSize) throw BadInput(name + " is cut short in its gmon.out header");
   const Bytes file = bytes_of(bytes);
   const u32 version = load<u32>(&file[4]);
   const bool big_endian = __builtin_bswap32(version) == 1;
   if (version != 1 && !big_endian) {
-    throw std::runtime_error(fmt::format("{} is a gmon.out of version {}; only 1 is known", name, version));
+    throw BadInput(fmt::format("{} is a gmon.out of version {}; only 1 is known", name, version));
   }
 
   // The binary does not settle the width: OpenOCD writes 32 bits for 64-bit targets too.
@@ -114,7 +114,7 @@ PcSamples parse_gmon(std::string_view bytes, const std::string& name, u64 alignm
   PcSamples samples{std::move(best.counts)};
   if (!best.fault.empty()) {
     const std::string fault = fmt::format("{}: the record at byte {} {}", name, best.good_bytes, best.fault);
-    if (samples.counts.empty()) throw std::runtime_error(fault);
+    if (samples.counts.empty()) throw BadInput(fault);
     samples.warnings.push_back(fault + "; only the samples before the fault are counted");
   }
   if (best.widest_bin > kFineBin) {

@@ -1,30 +1,12 @@
 // The report of a debug probe's samples.
 #include <fmt/core.h>
 
-#include <cerrno>
-#include <cstdio>
-#include <system_error>
-
 #include "output/report/pc_samples.h"
 #include "output/report/writers.h"
+#include "session/text_file.h"
 
 namespace ptdecode::report {
 namespace {
-
-std::string contents_of(const std::string& path) {
-  const std::unique_ptr<FILE, int (*)(FILE*)> opened(path == "-" ? nullptr : std::fopen(path.c_str(), "rbe"),
-                                                     std::fclose);
-  FILE* file = path == "-" ? stdin : opened.get();
-  std::string bytes;
-  std::vector<char> piece(kPieceBytes);
-  while (file != nullptr && std::feof(file) == 0 && std::ferror(file) == 0) {
-    bytes.append(piece.data(), std::fread(piece.data(), 1, piece.size(), file));
-  }
-  if (file == nullptr || std::ferror(file) != 0) {
-    throw std::system_error(errno, std::generic_category(), "cannot read " + path);
-  }
-  return bytes;
-}
 
 struct View {
   const char* title;
@@ -71,7 +53,7 @@ std::vector<std::string> ptdecode::write_pc_report(const std::string& samples_pa
   const bool x86 = binary->isa() == Isa::X64 || binary->isa() == Isa::X32;
   const bool arm32 = binary->isa() == Isa::A32 || binary->isa() == Isa::T32;
   const std::string name = samples_path == "-" ? "standard input" : samples_path;
-  const std::string bytes = contents_of(samples_path);
+  const std::string bytes = read_to_end(samples_path);
   PcSamples samples = is_gmon(bytes) ? parse_gmon(bytes, name, x86 ? 1 : 2) : parse_pc_text(bytes, name);
 
   const std::vector<CodeSegment> code = binary->code_segments();

@@ -15,7 +15,7 @@ struct PcSamples {
   std::vector<std::string> warnings;
 };
 
-// Both throw std::runtime_error with a line that begins with `name` and gives the place of the fault.
+// Both throw BadInput with a line that begins with `name` and gives the place of the fault.
 
 /// Reads lines of a hex address and a decimal count.
 PcSamples parse_pc_text(std::string_view text, const std::string& name);

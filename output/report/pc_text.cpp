@@ -4,9 +4,10 @@
 #include <algorithm>
 #include <charconv>
 #include <optional>
-#include <stdexcept>
 
 #include "output/report/pc_samples.h"
+#include "ptdecode/errors.h"
+#include "session/text_file.h"
 
 namespace ptdecode::report {
 namespace {
@@ -25,38 +26,15 @@ void replace_all(std::string& text, std::string_view what, std::string_view with
   if (done != 0) text = result.append(text, done);
 }
 
-/// Keeps what is Latin-1, which is all that the numbers and the headings need.
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  std::string text;
-  for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    const auto low = static_cast<u8>(bytes[big_endian ? at + 1 : at]);
-    const u32 unit = static_cast<u8>(bytes[big_endian ? at : at + 1]) << 8 | low;
-    if (unit == 0xa0 || unit == 0x202f) {
-      text += ' ';
-    } else if (unit != 0xfeff) {
-      text += unit < 0x80 ? static_cast<char>(low) : '?';
-    }
-  }
-  return text;
-}
-
-/// Lower case, with one kind of line end and of space.
-std::string normalised(std::string_view bytes) {
-  const bool little = bytes.starts_with("\xff\xfe") || (bytes.size() > 1 && bytes[0] != 0 && bytes[1] == 0);
-  const bool big = bytes.starts_with("\xfe\xff") || (bytes.size() > 1 && bytes[0] == 0 && bytes[1] != 0);
-  std::string text = little || big ? from_utf16(bytes, big) : std::string(bytes);
-  for (const char* unseen : {"\xef\xbb\xbf", "\x1a"}) replace_all(text, unseen, "");
-  for (const char* space : {"\xc2\xa0", "\xe2\x80\xaf"}) replace_all(text, space, " ");
-  for (const char* line_end : {"\r\r\n", "\r\n", "\r"}) replace_all(text, line_end, "\n");
+/// In lower case, with plain spaces for those that group digits, and without the end mark of DOS.
+std::string normalised(std::string_view line) {
+  std::string text(line);
+  std::erase(text, '\x1a');
+  for (const char* space : {"\u00a0", "\u202f"}) replace_all(text, space, " ");
   for (char& letter : text) {
     if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
   }
   return text;
-}
-
-std::string_view trimmed(std::string_view text, std::string_view blanks) {
-  const size_t first = text.find_first_not_of(blanks);
-  return first == std::string_view::npos ? "" : text.substr(first, text.find_last_not_of(blanks) - first + 1);
 }
 
 /// The first separator of a line is that of all its fields, so that "0x100;1,234" has two.
@@ -76,10 +54,10 @@ std::string_view separators_of(std::string_view line) {
 
 /// Without quotes, padding and comments.
 Fields fields_of(std::string_view line) {
-  const std::string_view start = trimmed(line, " \t");
+  const std::string_view start = trimmed(line);
   if (start.starts_with('#') || start.starts_with("//") || start.starts_with("```")) return {};
   line = line.substr(0, std::min(line.find(" # "), line.find("\t# ")));
-  const std::string_view separators = separators_of(trimmed(line, " \t"));
+  const std::string_view separators = separators_of(trimmed(line));
   Fields fields;
   bool quoted = false;
   for (size_t begin = 0, at = 0; at <= line.size(); ++at) {
@@ -161,12 +139,12 @@ struct Columns {
   }
 };
 
-class Reader {
+class PcLineReader {
  public:
-  explicit Reader(const std::string& name) : name_(name) {}
+  explicit PcLineReader(const std::string& name) : name_(name) {}
 
-  void take(std::string_view line) {
-    ++line_number_;
+  void take(std::string_view line, size_t line_number) {
+    line_number_ = line_number;
     line_ = line;
     const Fields cells = fields_of(line);
     Fields words = cells;
@@ -186,7 +164,7 @@ class Reader {
 
   PcSamples finish() {
     if (samples_.counts.empty()) {
-      throw std::runtime_error(name_ + " is no gmon.out, and has no line with a hex address and a count");
+      throw BadInput(name_ + " is no gmon.out, and has no line with a hex address and a count");
     }
     return std::move(samples_);
   }
@@ -219,8 +197,8 @@ class Reader {
   }
 
   [[noreturn]] void fail(std::string_view why) const {
-    throw std::runtime_error(
-        fmt::format("{}, line {}: {}: '{}'", name_, line_number_, why, trimmed(line_, " \t").substr(0, kLongestQuote)));
+    throw BadInput(
+        fmt::format("{}, line {}: {}: '{}'", name_, line_number_, why, trimmed(line_).substr(0, kLongestQuote)));
   }
 
   const std::string& name_;
@@ -235,13 +213,9 @@ class Reader {
 }  // namespace
 
 PcSamples parse_pc_text(std::string_view text, const std::string& name) {
-  const std::string lines = normalised(text);
-  if (lines.find('\0') != std::string::npos) throw std::runtime_error(name + " is neither text nor a gmon.out");
-  Reader reader(name);
-  for (size_t begin = 0, end = 0; begin < lines.size(); begin = end + 1) {
-    end = std::min(lines.find('\n', begin), lines.size());
-    reader.take(std::string_view(lines).substr(begin, end - begin));
-  }
+  require_text(text, name + " is no gmon.out, and");
+  PcLineReader reader(name);
+  for_each_line(text, [&](std::string_view line, size_t number) { reader.take(normalised(line), number); });
   return reader.finish();
 }
 

@@ -1,26 +1,21 @@
 // The stored formats, which docs/report.md describes.
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "output/report/call_graph.h"
 #include "output/report/writers.h"
 #include "output/text/escape.h"
+#include "output/text/json.h"
 
 namespace ptdecode::report {
 namespace {
 
 constexpr int kVersion = 1;
 
-struct Value {
-  std::string_view column;
-  std::string text;
-  bool is_number = true;
-};
-
-void add_cell(const Key& key, const Cell& cell, std::vector<Value>& values) {
-  const auto number = [&] { values.push_back({key.column, std::to_string(static_cast<i64>(cell.number))}); };
-  const auto text = [&](std::string_view column, const std::string& value) {
-    values.push_back({column, value, false});
-  };
+void add_cell(const Key& key, const Cell& cell, Json& record) {
+  const auto number = [&] { record[key.column] = static_cast<i64>(cell.number); };
+  const auto text = [&](std::string_view column, const std::string& value) { record[column] = value; };
   switch (key.field) {
     case Field::Thread:
     case Field::Process: number(); return text(key.field == Field::Thread ? "thread" : "process", cell.name);
@@ -32,20 +27,26 @@ void add_cell(const Key& key, const Cell& cell, std::vector<Value>& values) {
   }
 }
 
-/// A row without cells gives just the columns.
-std::vector<Value> values_of(const Plan& plan, const Table& table, const Row& row) {
-  std::vector<Value> values;
+/// The row's values by column. A row without cells serves to name the columns.
+Json record_of(const Plan& plan, const Table& table, const Row& row) {
+  Json record;
   const auto add = [&](const Count& count, const char* percent, const char* samples, const char* period) {
-    values.push_back({percent, fmt::format("{:.4f}", table.percent(count.period))});
-    values.push_back({samples, std::to_string(count.samples)});
-    values.push_back({period, std::to_string(count.period)});
+    record[percent] = std::nearbyint(table.percent(count.period) * 1e4) / 1e4;
+    record[samples] = count.samples;
+    record[period] = count.period;
   };
   add(row.self, "percent", "samples", "period");
   if (plan.children) add(row.total, "children_percent", "children_samples", "children_period");
   for (size_t index = 0; index < plan.keys.size(); ++index) {
-    add_cell(plan.keys[index], row.cells.empty() ? Cell{} : table.cells[row.cells[index]], values);
+    add_cell(plan.keys[index], row.cells.empty() ? Cell{} : table.cells[row.cells[index]], record);
   }
-  return values;
+  return record;
+}
+
+std::string csv_value(const Json& value) {
+  if (value.is_string()) return csv_field(value.get_ref<const std::string&>());
+  if (value.is_number_float()) return fmt::format("{:.4f}", value.get<double>());
+  return value.is_number_unsigned() ? std::to_string(value.get<u64>()) : std::to_string(value.get<i64>());
 }
 
 void drain(std::string& out, const TextSink& sink) {
@@ -56,14 +57,13 @@ void drain(std::string& out, const TextSink& sink) {
 
 void write_csv(const Plan& plan, std::span<const Table> tables, const TextSink& sink) {
   std::string out = "event";
-  for (const Value& value : values_of(plan, {}, {})) out.append(",").append(value.column);
+  const Json columns = record_of(plan, {}, {});
+  for (const auto& column : columns.items()) out.append(",").append(column.key());
   out += ",version\n";
   for (const Table& table : tables) {
     for (const Row& row : table.shown_rows(plan)) {
       out += csv_field(table.event);
-      for (const Value& value : values_of(plan, table, row)) {
-        out.append(",").append(value.is_number ? value.text : csv_field(value.text));
-      }
+      for (const Json& value : record_of(plan, table, row)) out.append(",").append(csv_value(value));
       out += fmt::format(",{}\n", kVersion);
       drain(out, sink);
     }
@@ -71,43 +71,35 @@ void write_csv(const Plan& plan, std::span<const Table> tables, const TextSink& 
   sink(out);
 }
 
-void put_chains(const CallGraphs& graphs, const Table& table, const Row& row, std::string& out) {
+Json chains_of(const CallGraphs& graphs, const Table& table, const Row& row) {
   const std::vector<Limb> tree = graphs.tree(row);
-  out += ",\"chains\":[";
+  Json chains = Json::array();
   for (const Limb* end : graphs.ends(tree)) {
-    if (out.back() != '[') out += ',';
-    out += fmt::format(R"({{"samples":{},"period":{},"frames":[)", end->self.samples, end->self.period);
-    for (const CellId frame : end->path) {
-      if (out.back() != '[') out += ',';
-      out += json_string(table.symbol_name(frame));
-    }
-    out += "]}";
+    Json frames = Json::array();
+    for (const CellId frame : end->path) frames.push_back(table.symbol_name(frame));
+    chains.push_back({{"samples", end->self.samples}, {"period", end->self.period}, {"frames", std::move(frames)}});
   }
-  out += ']';
+  return chains;
 }
 
+/// One row at a time, each on its own line.
 void write_json(const Plan& plan, std::span<const Table> tables, const TextSink& sink) {
-  std::string out = fmt::format(R"({{"format":"ptdecode-report","version":{},)", kVersion);
-  if (plan.has_graphs()) out += fmt::format(R"("chain_order":"{}",)", plan.callers_first ? "caller" : "callee");
-  out += "\"events\":[";
+  Json head{{"format", "ptdecode-report"}, {"version", kVersion}};
+  if (plan.has_graphs()) head["chain_order"] = plan.callers_first ? "caller" : "callee";
+  std::string out = json_array_start(head, "events");
   for (const Table& table : tables) {
     const CallGraphs graphs(plan, table);
-    out += &table == tables.data() ? "\n" : ",\n";
-    out += fmt::format(R"({{"event":{},"samples":{},"period":{},"rows":[)", json_string(table.event),
-                       table.count.samples, table.count.period);
+    const Json event{{"event", table.event}, {"samples", table.count.samples}, {"period", table.count.period}};
+    out.append(&table == tables.data() ? "\n" : ",\n").append(json_array_start(event, "rows"));
     for (const Row& row : table.shown_rows(plan)) {
-      out += &row == table.rows.data() ? "\n{" : ",\n{";
-      for (const Value& value : values_of(plan, table, row)) {
-        if (out.back() != '{') out += ',';
-        out += fmt::format("\"{}\":{}", value.column, value.is_number ? value.text : json_string(value.text));
-      }
-      if (plan.has_graphs()) put_chains(graphs, table, row, out);
-      out += '}';
+      Json record = record_of(plan, table, row);
+      if (plan.has_graphs()) record["chains"] = chains_of(graphs, table, row);
+      out.append(&row == table.rows.data() ? "\n" : ",\n").append(json_text(record));
       drain(out, sink);
     }
-    out += "]}";
+    out += kJsonArrayEnd;
   }
-  sink(out + "]}\n");
+  sink(out.append(kJsonArrayEnd) + "\n");
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "output/text/escape.h"
 
 #include <fmt/core.h>
+#include <utf8.h>
 
 #include <algorithm>
 
@@ -8,8 +9,6 @@
 
 namespace ptdecode {
 namespace {
-
-constexpr std::string_view kReplacement = "\xef\xbf\xbd";
 
 /// One character, or one byte that is not UTF-8.
 struct Character {
@@ -21,20 +20,26 @@ struct Character {
 };
 
 Character take_character(std::string_view& text) {
-  constexpr u32 kLeast[] = {0, 0, 0x80, 0x800, 0x10000};
+  constexpr size_t kLongest = 4;
+  const char* const start = text.data();
   const u8 lead = text[0];
   Character result{text.substr(0, 1), lead, lead < 0x80};
-  const size_t size = lead >= 0xf8 ? 0 : lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : lead >= 0xc0 ? 2 : 0;
-  if (size != 0 && size <= text.size()) {
-    u32 code = lead & (0x7f >> size);
-    size_t at = 1;
-    for (; at < size && (text[at] & 0xc0) == 0x80; ++at) code = code << 6 | (text[at] & 0x3f);
-    if (at == size && code >= kLeast[size] && code < 0x110000 && (code < 0xd800 || code > 0xdfff)) {
-      result = {text.substr(0, size), code, true};
-    }
+  if (!result.valid && utf8::find_invalid(start, start + std::min(text.size(), kLongest)) != start) {
+    const char* end = start;
+    const u32 code = utf8::unchecked::next(end);
+    result = {{start, end}, code, true};
   }
   text.remove_prefix(result.bytes.size());
   return result;
+}
+
+void put_in_json(const Character& c, std::string& out) {
+  // Inside a script element, '<' could end the element, and the two separators a line.
+  if (c.is_control() || c.code == '<' || c.code == 0x2028 || c.code == 0x2029) {
+    out += fmt::format("\\u{:04x}", c.code);
+  } else {
+    out += c.bytes;
+  }
 }
 
 }  // namespace
@@ -67,25 +72,28 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+std::string printable_utf8(std::string_view text) { return utf8::replace_invalid(std::string_view(printable(text))); }
+
 std::string json_string(std::string_view text) {
   std::string result = "\"";
   while (!text.empty()) {
     const Character c = take_character(text);
-    if (!c.valid) {
-      result += kReplacement;
-    } else if (c.is_control() || c.code == '<' || c.code == 0x2028 || c.code == 0x2029) {
-      result += fmt::format("\\u{:04x}", c.code);
-    } else {
-      if (c.code == '"' || c.code == '\\') result += '\\';
-      result += c.bytes;
-    }
+    if (c.code == '"' || c.code == '\\') result += '\\';
+    put_in_json(c.valid ? c : Character{"\uFFFD", 0xfffd}, result);
   }
   result += '"';
   return result;
 }
 
+std::string harmless_json(std::string_view json) {
+  std::string result;
+  result.reserve(json.size());
+  while (!json.empty()) put_in_json(take_character(json), result);
+  return result;
+}
+
 std::string csv_field(std::string_view text) {
-  std::string plain = printable(text);
+  std::string plain = printable_utf8(text);
   if (plain.find_first_of("=+-@") == 0) plain.insert(0, 1, '\'');
   if (plain.find_first_of("\",") == std::string::npos) return plain;
   std::string result = "\"";
@@ -95,17 +103,15 @@ std::string csv_field(std::string_view text) {
 }
 
 std::string html_text(std::string_view text) {
-  const std::string plain = printable(text);
   std::string result;
-  for (std::string_view rest = plain; !rest.empty();) {
-    const Character c = take_character(rest);
-    switch (c.code) {
+  for (const char c : printable_utf8(text)) {
+    switch (c) {
       case '&': result += "&amp;"; break;
       case '<': result += "&lt;"; break;
       case '>': result += "&gt;"; break;
       case '"': result += "&quot;"; break;
       case '\'': result += "&#39;"; break;
-      default: result += c.valid ? c.bytes : kReplacement;
+      default: result += c;
     }
   }
   return result;

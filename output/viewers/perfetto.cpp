@@ -1,6 +1,7 @@
 // Perfetto's trace.proto: track events on one packet sequence, with interned names.
 #include <protozero/pbf_writer.hpp>
 
+#include "output/text/escape.h"
 #include "output/viewers/writers.h"
 
 namespace ptdecode::viewers {
@@ -32,7 +33,7 @@ class PerfettoEncoder final : public TimelineEncoder {
     pbf_writer thread(descriptor, kThread);
     thread.add_int32(kPid, track.pid);
     thread.add_int32(kTid, track.tid);
-    thread.add_string(kThreadName, printable(track.name));
+    thread.add_string(kThreadName, printable_utf8(track.name));
   }
 
   void begin(const Track& track, u64 time, FunctionId function) override {
@@ -43,7 +44,7 @@ class PerfettoEncoder final : public TimelineEncoder {
       pbf_writer data(packet, kInterned);
       pbf_writer name(data, kEventNames);
       name.add_uint64(kInternedId, function + 1);
-      name.add_string(kInternedName, printable(functions_[function].name));
+      name.add_string(kInternedName, printable_utf8(functions_[function].name));
     }
     start_event(packet, track, time, kBegin).add_uint64(kNameId, function + 1);
   }

@@ -3,6 +3,7 @@
 
 #include <protozero/pbf_writer.hpp>
 
+#include "output/text/escape.h"
 #include "output/viewers/writers.h"
 
 namespace ptdecode::viewers {
@@ -52,7 +53,7 @@ class Gzip {
 void write_tables(const Stacks& stacks, pbf_writer& profile) {
   u64 strings = 0;
   const auto add_string = [&](std::string_view text) {
-    profile.add_string(kString, printable(text));
+    profile.add_string(kString, printable_utf8(text));
     return strings++;
   };
   const auto add_type = [&](const char* name, const char* unit, StackWeight weight) {

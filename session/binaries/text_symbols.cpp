@@ -5,42 +5,44 @@
 #include <algorithm>
 #include <charconv>
 
+#include "session/text_file.h"
+
 namespace ptdecode {
 namespace {
 
-/// Ends each line with a NUL, so that its tail can serve as a name.
-template <class Visit>
-void for_each_line(std::string& text, Visit visit) {
-  for (size_t at = 0; at < text.size();) {
-    const size_t end = std::min(text.find('\n', at), text.size());
-    text[end] = '\0';
-    visit(std::string_view(text).substr(at, end - at));
-    at = end + 1;
-  }
+/// Takes the characters up to the next blank, and the blanks after them.
+std::string_view take_word(std::string_view& line) {
+  const auto is_blank = [](char c) { return c == ' ' || c == '\t'; };
+  const char* start = std::find_if_not(line.begin(), line.end(), is_blank);
+  const char* end = std::find_if(start, line.end(), is_blank);
+  line = {std::find_if_not(end, line.end(), is_blank), line.end()};
+  return {start, end};
 }
 
-/// Takes a hexadecimal number and the space after it.
-bool take_hex(std::string_view& line, u64& value) {
-  if (line.starts_with("0x")) line.remove_prefix(2);
-  const auto [end, error] = std::from_chars(line.data(), line.data() + line.size(), value, 16);
-  line.remove_prefix(end - line.data());
-  if (error != std::errc() || !line.starts_with(' ')) return false;
-  line.remove_prefix(1);
-  return true;
+std::optional<u64> take_hex(std::string_view& line) {
+  std::string_view word = take_word(line);
+  if (word.starts_with("0x") || word.starts_with("0X")) word.remove_prefix(2);
+  u64 value = 0;
+  const auto [end, error] = std::from_chars(word.begin(), word.end(), value, 16);
+  return error == std::errc() && end == word.end() ? std::optional(value) : std::nullopt;
+}
+
+/// Makes a C string of `name`, a part of `text`, by overwriting the byte after it.
+const char* terminated(std::string& text, std::string_view name) {
+  text[name.end() - text.data()] = '\0';
+  return name.data();
 }
 
 }  // namespace
 
 Kallsyms::Kallsyms(std::string text) : text_(std::move(text)) {
-  for_each_line(text_, [&](std::string_view line) {
-    u64 address = 0;
-    if (!take_hex(line, address) || address == 0 || line.size() < 3 || line[1] != ' ') return;
-    std::string_view module;
-    if (const size_t tab = line.find('\t'); tab != std::string_view::npos) {
-      module = line.substr(tab + 1);
-      text_[&line[tab] - text_.data()] = '\0';
-    }
-    entries_.push_back({address, &line[2], module, line[0]});
+  for_each_line(text_, [&](std::string_view line, size_t /*number*/) {
+    const u64 address = take_hex(line).value_or(0);
+    const std::string_view type = take_word(line);
+    const std::string_view name = take_word(line);
+    const std::string_view module = take_word(line);
+    if (address == 0 || type.size() != 1 || name.empty()) return;
+    entries_.push_back({address, terminated(text_, name), module, type[0]});
   });
 }
 
@@ -63,12 +65,12 @@ SymbolList Kallsyms::symbols(std::optional<std::string_view> module, u64 shift) 
 
 SymbolList perf_map_symbols(std::string& text) {
   SymbolList list;
-  for_each_line(text, [&](std::string_view line) {
-    u64 start = 0;
-    u64 size = 0;
-    if (take_hex(line, start) && take_hex(line, size) && !line.empty()) {
-      list.add({.start = start, .end = start + size, .name = line.data(), .binding = STB_GLOBAL, .sized = true});
-    }
+  for_each_line(text, [&](std::string_view line, size_t /*number*/) {
+    const std::optional<u64> start = take_hex(line);
+    const std::optional<u64> size = take_hex(line);
+    if (!start || !size || line.empty()) return;
+    list.add(
+        {.start = *start, .end = *start + *size, .name = terminated(text, line), .binding = STB_GLOBAL, .sized = true});
   });
   return list;
 }

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "output/text/json.h"
+
 namespace ptdecode {
 namespace {
 
@@ -21,12 +23,20 @@ TEST(Escape, JsonIsValidForAnyBytes) {
   EXPECT_EQ(json_string("\xed\xa0\x80"), "\"\uFFFD\uFFFD\uFFFD\"") << "a surrogate";
 }
 
+TEST(Escape, JsonDocumentsKeepTheirOrderAndAreValidForAnyBytes) {
+  const Json document{{"z", "</script>\xc2\x9b\x7f"}, {"a\xe9", {1, string_or_null(""), "\"é\n"}}};
+  EXPECT_EQ(json_text(document), R"({"z":"\u003c/script>\u009b\u007f","a)"
+                                 "\uFFFD"
+                                 R"(":[1,null,"\"é\n"]})");
+}
+
 TEST(Escape, CsvQuotesAndDisarmsFormulas) {
   EXPECT_EQ(csv_field(""), "");
   EXPECT_EQ(csv_field("main"), "main");
   EXPECT_EQ(csv_field("f<a, \"b\">"), "\"f<a, \"\"b\"\">\"");
   EXPECT_EQ(csv_field("=1+1"), "'=1+1");
   EXPECT_EQ(csv_field("a\nb"), "a\\x0ab");
+  EXPECT_EQ(csv_field("é\xe9x"), "é\uFFFDx");
 }
 
 TEST(Escape, HtmlHasNoMarkup) {

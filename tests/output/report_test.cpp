@@ -218,7 +218,7 @@ TEST_F(Scenario, JsonVersion1) {
   EXPECT_EQ(text({"--format=json", "-s", "sym", "-g", "50", "--percent-limit=80"}),
             R"({"format":"ptdecode-report","version":1,"chain_order":"caller","events":[
 {"event":"cpu-clock","samples":3,"period":40,"rows":[
-{"percent":0.0000,"samples":0,"period":0,"children_percent":100.0000,"children_samples":3,"children_period":40,)"
+{"percent":0.0,"samples":0,"period":0,"children_percent":100.0,"children_samples":3,"children_period":40,)"
             R"("symbol":"main","chains":[{"samples":1,"period":20,"frames":["main","walk","walk","leaf"]}]}]}]}
 )");
 }
@@ -251,8 +251,6 @@ TEST(PcText, TakesFilesAsPeopleSaveThem) {
            "1a0,1.234E+03\nbeef,5E+00\n"sv,
            ",count,note,address\n0,1234,,1a0\n1,5,idle,beef\n"sv,
            "address\t\tcount\n  1a0\t1,234\n  beef\t5\n"sv,
-           "\xff\xfe"
-           "1\0a\0000\0 \0001\0002\0003\0004\0\n\0b\0e\0e\0f\0 \0005\0"sv,
        }) {
     EXPECT_EQ(report::parse_pc_text(text, "f").counts, (Counts{{0x1a0, 1234}, {0xbeef, 5}})) << text;
   }
@@ -270,6 +268,10 @@ TEST(PcText, NamesTheLineOfAnError) {
            {"0x10,1,234\n", "line 1: there are more numbers"},
            {"8.00E+13,1\n", "line 1: a spreadsheet took the address"},
            {"0x10 18446744073709551615\n0x12 1\n", "line 2: the counts add up"},
+           {std::string("\xff\xfe"
+                        "1\0 \0002\0",
+                        8),
+            "f is no gmon.out, and is not UTF-8 text"},
            {"address,count\n", "has no line with"}}) {
     EXPECT_THAT(error_of([&text = text] { report::parse_pc_text(text, "f"); }), HasSubstr(message));
   }

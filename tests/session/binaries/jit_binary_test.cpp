@@ -95,7 +95,7 @@ TEST(ParseJitdump, StaysInsideDamagedInput) {
 }
 
 TEST_F(Jit, PerfMapNamesAnonymousMemory) {
-  write_file(at("symfs/tmp/perf-7.map"), "5000 10 LazyCompile: f app.js\nnonsense\n0x6000 0x8 g");
+  write_file(at("symfs/tmp/perf-7.map"), "\uFEFF5000 10 LazyCompile: f app.js\r\nnonsense\n\n0x6000\t0x8\tg");
   const Mapping mapping = open({.symfs = at("symfs")}).user_mapping(7, "//anon", {}, {0x4000, 0x8000, 0});
   const Binary& memory = binary_of(mapping);
   EXPECT_EQ(memory.name(), "/tmp/perf-7.map");
