@@ -4,6 +4,8 @@
 
 #include <stdexcept>
 
+#include "output/output_file.h"
+#include "tools/input_files.h"
 #include "tools/shared_options.h"
 #include "tools/terminal.h"
 
@@ -22,6 +24,7 @@ class MakeBundle final : public Command {
     }
     const std::vector<std::string> paths = input_.paths();
     if (paths.size() > 1) throw std::runtime_error("a bundle holds one recording");
+    refuse_to_replace(files_named_by(input_), output_);
     for (const std::string& line : write_bundle(paths[0], input_.open_options(), output_)) complain(line);
     return 0;
   }

@@ -5,8 +5,9 @@
 #include <algorithm>
 #include <charconv>
 #include <cstring>
-#include <fstream>
 #include <sstream>
+
+#include "tools/input_files.h"
 
 namespace ptdecode::tools {
 namespace {
@@ -35,9 +36,7 @@ std::vector<std::string> elements(const std::string& text) {
       result.push_back(element);
       continue;
     }
-    std::ifstream file(element.substr(kFile.size()));
-    if (!file) throw std::runtime_error("cannot read the list " + element);
-    while (std::getline(file, element)) result.push_back(element);
+    for (std::string& line : read_list(element.substr(kFile.size()))) result.push_back(std::move(line));
   }
   return result;
 }

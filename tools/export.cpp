@@ -6,6 +6,7 @@
 #include <map>
 
 #include "output/output_file.h"
+#include "tools/input_files.h"
 
 namespace ptdecode::tools {
 namespace {
@@ -72,6 +73,7 @@ class Export final : public Command {
           fmt::format("{} does not apply to --format {}, only to {}", names, format, listed(*formats)));
     }
     if (request_.output.empty()) throw std::runtime_error("export needs -o FILE, or -o - for standard output");
+    request_.input_files = files_named_by(request_.input);
     return exporters_[format]->run(request_);
   }
 
@@ -94,7 +96,7 @@ const Registration kExport("export", "Write a profile, a timeline or coverage fo
 }  // namespace
 
 void ExportRequest::write(const std::function<void(const TextSink&)>& writer) const {
-  OutputFile file(output);
+  OutputFile file(output, {input_files});
   writer([&file](std::string_view bytes) { file.write(bytes); });
   file.commit();
 }

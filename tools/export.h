@@ -21,7 +21,8 @@ struct ExportRequest {
   DecodeChoice decode;
   bool filtered = false;  ///< whether `decode` chooses only a part of the trace
   std::string format;
-  std::string output;  ///< "-" for standard output
+  std::string output;                    ///< "-" for standard output
+  std::vector<std::string> input_files;  ///< which no output may replace
 
   /// Gives `writer` a sink to the output, which appears under its name only if `writer` returns.
   void write(const std::function<void(const TextSink&)>& writer) const;

@@ -1,10 +1,12 @@
 #include <cmath>
 #include <cstdlib>
+#include <filesystem>
 #include <map>
 
 #include "output/output_file.h"
 #include "ptdecode/stacks.h"
 #include "tools/export.h"
+#include "tools/terminal.h"
 
 namespace ptdecode::tools {
 namespace {
@@ -25,6 +27,16 @@ std::string numbered(std::string path, unsigned number) {
   const size_t dot = path.rfind('.');
   const bool has_extension = dot != std::string::npos && dot > path.rfind('/') + 1;
   return path.insert(has_extension ? dot : path.size(), "." + std::to_string(number));
+}
+
+/// Nothing proves that such files are ours, so they are named and not removed.
+void warn_of_stale_parts(const std::string& output, unsigned first) {
+  unsigned end = first;
+  for (std::error_code ignored; std::filesystem::exists(numbered(output, end), ignored);) ++end;
+  if (end == first) return;
+  const std::string rest = end == first + 1 ? " is" : " to " + numbered(output, end - 1) + " are";
+  hide_progress();
+  complain(numbered(output, first) + rest + " left from an earlier run, and no part of this timeline");
 }
 
 class Stacks final : public Exporter {
@@ -66,18 +78,20 @@ class Timelines final : public Exporter {
 
   int run(const ExportRequest& request) override {
     if (options_.split != 0 && request.output == "-") throw std::runtime_error("--split needs a file name after -o");
+    const OutputRules rules{request.input_files};
+    auto file = std::make_unique<OutputFile>(request.output, rules);
     const Trace trace = request.input.open();
-    auto file = std::make_unique<OutputFile>(request.output);
     unsigned number = 0;
     options_.decode = request.decode.decode_options(trace);
     options_.filter = request.decode.filter;
     options_.format = request.format == "chrome" ? TimelineFormat::Chrome : TimelineFormat::Perfetto;
     options_.next_file = [&] {
       file->commit();
-      file = std::make_unique<OutputFile>(numbered(request.output, ++number));
+      file = std::make_unique<OutputFile>(numbered(request.output, ++number), rules);
     };
     write_timeline(trace, options_, [&](std::string_view bytes) { file->write(bytes); });
     file->commit();
+    if (options_.split != 0) warn_of_stale_parts(request.output, number + 1);
     return 0;
   }
 

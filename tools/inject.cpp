@@ -2,7 +2,9 @@
 
 #include <unistd.h>
 
+#include "output/output_file.h"
 #include "ptdecode/text.h"
+#include "tools/input_files.h"
 #include "tools/shared_options.h"
 #include "tools/terminal.h"
 
@@ -25,6 +27,7 @@ class Inject final : public Command {
     if (output_ == "-" && isatty(STDOUT_FILENO) != 0) {
       throw std::runtime_error("not writing a recording to a terminal; name a file with -o");
     }
+    refuse_to_replace(files_named_by(input_), output_);
     const Trace trace = input_.open();
     itrace_.write_log(trace, decode_.decode_options(trace), [&](std::string_view text) {
       if (output_ == "-")

@@ -17,8 +17,14 @@ class Merge final : public Command {
     if (inputs_.empty()) throw std::runtime_error("merge needs the files to merge");
     if (output_.empty()) throw std::runtime_error("merge needs -o FILE, or -o - for standard output");
     OutputFile file(output_);
-    const Counts all = Counts::load(inputs_, [](const std::string& cause) { complain("skipped: " + cause); });
+    bool skipped = false;
+    const Counts all = Counts::load(inputs_, [&skipped](const std::string& cause) {
+      complain("skipped: " + cause);
+      skipped = true;
+    });
     if (all.recording_count() == 0) throw std::runtime_error("none of the files could be used");
+    // `merge total new -o total` loses nothing, as long as the sum has all of its inputs.
+    if (skipped) refuse_to_replace(inputs_, output_);
     all.save([&file](std::string_view bytes) { file.write(bytes); });
     file.commit();
     return 0;

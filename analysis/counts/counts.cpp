@@ -99,7 +99,7 @@ Counts::Counts(const Trace& trace, const DecodeOptions& decode, const Filter& fi
   recordings_[counts::hash_of(session_of(trace).data())] = counts::hash_of(counts::encode({}, binaries_));
 }
 
-bool Counts::is_saved(const std::string& path) { return is_regular_file(path) && counts::has_magic(path); }
+bool Counts::is_saved(const std::string& path) { return counts::has_magic(path); }
 
 Counts Counts::load(const std::string& path) {
   Counts loaded;

@@ -8,6 +8,7 @@
 #include "analysis/counts/hash.h"
 #include "analysis/counts/sums.h"
 #include "ptdecode/errors.h"
+#include "session/peek.h"
 #include "session/perfdata/writer.h"
 
 namespace ptdecode::counts {
@@ -101,11 +102,8 @@ std::string encode(const Recordings& recordings, const std::vector<BinaryCounts>
 }
 
 bool has_magic(const std::string& path) {
-  try {
-    return InputFile(path).read(kMagic.size()) == kMagic;
-  } catch (const std::system_error&) {
-    return false;
-  }
+  const std::string start = peek_file(path, kMagic.size());
+  return start.size() > 1 && kMagic.starts_with(start);  // a pipe may hold just a part so far; perf.data starts "PE"
 }
 
 void read(const std::string& path, Recordings& recordings, std::vector<BinaryCounts>& binaries) {

@@ -67,7 +67,7 @@ class PTDECODE_API Counts {
   /// branch, and if it is cancelled.
   explicit Counts(const Trace& trace, const DecodeOptions& decode = {}, const Filter& filter = {});
 
-  /// Whether `path` is a regular file that starts as `save` does.
+  /// Whether a file, "-" or a shell's pipe starts as `save` does. It consumes nothing, but waits for a pipe's writer.
   static bool is_saved(const std::string& path);
 
   /// Reads what `save` wrote.

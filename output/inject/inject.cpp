@@ -1,6 +1,5 @@
 #include "ptdecode/inject.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -125,11 +124,6 @@ class RecordSink final : public BatchSink {
   u64 size_ = 0;
 };
 
-bool is_regular(const OutputFile& file) {
-  struct stat status {};
-  return fstat(file.descriptor(), &status) == 0 && S_ISREG(status.st_mode);
-}
-
 }  // namespace
 
 void inject(const Trace& trace, const InjectOptions& options, const std::string& path) {
@@ -146,8 +140,8 @@ void inject(const Trace& trace, const InjectOptions& options, const std::string&
     return FileFrame(encoder.events(), features_of(session.data(), encoder.events(), times));
   };
 
-  OutputFile file(path);
-  const bool seekable = path != "-" && is_regular(file);
+  OutputFile file(path, {{session.path()}, Content::Samples});
+  const bool seekable = file.is_seekable();
   file.write(seekable ? frame_for({}).head(0) : frame_for({}).pipe_head());
   const bool timed = session.format() == nullptr || session.traits(samples.itrace).timed;
   RecordSink sink(encoder, options, timed, file);
