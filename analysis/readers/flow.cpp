@@ -83,17 +83,12 @@ class RunCursor {
         runs_.emplace_back(BlockRun{step.cpu, task.pid, task.tid, gaps_[step.queue], time, AddressSpace{task.space},
                                     static_cast<u32>(stretch.end - stretch.begin), through - step.instructions_before});
     gaps_[step.queue] = false;
-    bool taken = stretch.end[-1].taken();
-    u16 more_flags = 0;
-    if (taken) run.target = stretch.exit;
-    if (step.mark != nullptr && step.mark->kind == MarkKind::Branch && (step.mark->traits & kFused) != 0) {
-      const Block& last = blocks_[stretch.end[-1]];
-      taken = last.kind != BranchKind::Conditional || step.mark->addr != stretch.layout->address(last) + last.size;
-      run.target = taken ? step.mark->addr : 0;
-      // On Arm, only the trace tells that an instruction was a system call.
-      if (flags_of(last.kind) == 0) more_flags = step.mark->flags & flags_of(BranchKind::Syscall);
-    }
-    edges_.push_back({stretch.begin, stretch.layout, taken, more_flags});
+    const Outcome outcome = step.outcome(blocks_, stretch.end - 1);
+    run.target = outcome.to;
+    // On Arm, only the trace tells that an instruction was a system call.
+    const bool plain = flags_of(blocks_[stretch.end[-1]].kind) == 0;
+    const u16 more_flags = plain ? outcome.flags & flags_of(BranchKind::Syscall) : 0;
+    edges_.push_back({stretch.begin, stretch.layout, outcome.taken, more_flags});
     if (std::ranges::find(flows_, *step.flow) == flows_.end()) flows_.push_back(*step.flow);
   }
 

@@ -36,7 +36,7 @@ struct BranchEntry {
 };
 
 /// A part of one of a batch's arrays.
-struct Slice {
+struct BatchPart {
   u32 begin = 0;
   u32 size = 0;
 };
@@ -58,9 +58,9 @@ struct RawSample {
   u64 payload = 0;
   u64 ipc_instructions = 0;
   u64 ipc_cycles = 0;  ///< 0 if this sample has no IPC
-  Slice chain;         ///< in `words`: `ip` and then return addresses, with perf's PERF_CONTEXT_* markers
-  Slice branches;      ///< newest first
-  Slice words;
+  BatchPart chain;     ///< in `words`: `ip` and then return addresses, with perf's PERF_CONTEXT_* markers
+  BatchPart branches;  ///< newest first
+  BatchPart words;
 };
 
 /// Branch samples in bulk: one for each taken edge in [begin, end) whose flags pass the batch's filter. `*end` can

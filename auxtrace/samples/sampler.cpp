@@ -15,13 +15,8 @@ Period period_of(const SamplerConfig& config) {
   return Period::of_ticks(config.conversion.duration_to_ticks(itrace.period));
 }
 
-/// Whether the mark after the stretch tells of this edge's branch.
-bool is_fused(const Step& step, const Edge* edge) {
-  return edge + 1 == step.stretch.end && step.mark != nullptr && (step.mark->traits & kFused) != 0;
-}
-
 template <class T>
-Slice slice_from(size_t begin, const std::vector<T>& all) {
+BatchPart part_from(size_t begin, const std::vector<T>& all) {
   return {static_cast<u32>(begin), static_cast<u32>(all.size() - begin)};
 }
 
@@ -50,8 +45,9 @@ void Sampler::take(const Step& step, bool shown) {
       step.kind == Step::Kind::Edges || (step.mark->kind != MarkKind::Context && step.mark->kind != MarkKind::End);
   if (stacks_.wanted() && runs) thread_ = &stacks_.enter(step.queue, step.cpu, step.stretch.layout->task());
   if (config_.ipc && step.kind == Step::Kind::Edges && step.stamp != nullptr) {
-    const bool seen = edge_->taken() || is_fused(step, edge_) || queue_->due == position_ + blocks_[*edge_].count;
-    queue_->ipc.update(step.stamp->cycles, step.stamp->new_cycles && seen);
+    const bool seen =
+        edge_->taken() || step.branch_mark(edge_) != nullptr || queue_->due == position_ + blocks_[*edge_].count;
+    queue_->ipc.update(step.cycles(), step.stamp->new_cycles && seen);
   } else if (config_.ipc && step.kind == Step::Kind::Edges) {
     queue_->ipc.leave();
   }
@@ -93,7 +89,7 @@ void Sampler::pass_edges(const Edge* end, Batch& batch) {
       const unsigned count = blocks_[*edge_].count;
       position_ += count;
       if (edge_->taken()) add_branch(batch, sample_of(SampleKind::Branch, edge_, count - 1), position_);
-      if (!is_fused(*step_, edge_)) queue_->ipc.leave();
+      if (step_->branch_mark(edge_) == nullptr) queue_->ipc.leave();
     }
     return;
   }
@@ -123,8 +119,8 @@ void Sampler::drain_mark(Batch& batch) {
   const Mark& mark = *step_->mark;
   const Flow& flow = **step_->flow;
   const bool sampled = mark.kind != MarkKind::Context && mark.kind != MarkKind::End && mark.kind != MarkKind::Arrival;
-  if (config_.ipc && sampled && (mark.traits & kFused) == 0) {
-    queue_->ipc.update(mark.cycles, (mark.traits & kNewCycles) != 0);
+  if (config_.ipc && sampled && step_->branching_edge() == nullptr) {
+    queue_->ipc.update(step_->cycles(), (mark.traits & kNewCycles) != 0);
   }
   const auto event = [&](bool wanted, SampleKind kind) {
     if (wanted) add_event(batch, kind, mark);
@@ -186,7 +182,7 @@ RawSample Sampler::sample_of(SampleKind kind, const Mark& mark) const {
   sample.ip = mark.ip;
   sample.addr = mark.addr;
   sample.payload = mark.payload;
-  if ((mark.traits & kFused) != 0) sample.isa = blocks_[(*step_->flow)->edges[mark.edge - 1]].isa();
+  if (const Edge* edge = step_->branching_edge()) sample.isa = blocks_[*edge].isa();
   return sample;
 }
 
@@ -202,7 +198,7 @@ RawSample Sampler::sample_of(SampleKind kind, const Edge* edge, unsigned index) 
   sample.flags = stretch.ambient | (last ? flags_of(block.kind) : 0);
   if (last && edge->taken()) {
     sample.addr = stretch.target(blocks_, edge);
-  } else if (last && is_fused(*step_, edge)) {
+  } else if (last && step_->branch_mark(edge) != nullptr) {
     sample.addr = step_->mark->addr;
     sample.flags = step_->mark->flags;
   }
@@ -261,7 +257,7 @@ void Sampler::add_event(Batch& batch, SampleKind kind, const Mark& mark) {
     } else {
       batch.words.insert(batch.words.end(), words + 1, words + 1 + 2 * words[0]);
     }
-    sample.words = slice_from(begin, batch.words);
+    sample.words = part_from(begin, batch.words);
     sample.payload = 0;
   }
   add_with_stacks(batch, sample);
@@ -273,12 +269,12 @@ void Sampler::add_with_stacks(Batch& batch, RawSample& sample) const {
   if (itrace.call_chain) {
     const size_t begin = batch.words.size();
     thread_->calls.append_chain(sample.ip, itrace.call_chain_size, config_.kernel_start, batch.words);
-    sample.chain = slice_from(begin, batch.words);
+    sample.chain = part_from(begin, batch.words);
   }
   if (itrace.branch_stack) {
     const size_t begin = batch.branches.size();
     thread_->branches.append_to(batch.branches, itrace.branch_stack_size);
-    sample.branches = slice_from(begin, batch.branches);
+    sample.branches = part_from(begin, batch.branches);
   }
   batch.samples.push_back(sample);
 }
@@ -291,13 +287,13 @@ void Sampler::add_stacks(RawSample& sample, Batch& batch, bool has_chain, bool h
     const CallStack none;
     (thread != nullptr && thread->life == sample.task.life ? thread->calls : none)
         .append_late_chain(sample.ip, itrace.call_chain_size, config_.kernel_start, batch.words);
-    sample.chain = slice_from(begin, batch.words);
+    sample.chain = part_from(begin, batch.words);
   }
   if (itrace.add_branch_stack && !has_branches && thread != nullptr) {
     const size_t begin = batch.branches.size();
     thread->branches.append_to(batch.branches, itrace.branch_stack_size,
                                thread->branches.branches_since(sample.ip, config_.kernel_start));
-    sample.branches = slice_from(begin, batch.branches);
+    sample.branches = part_from(begin, batch.branches);
   }
 }
 

@@ -17,7 +17,7 @@ ThreadStacks::ThreadStacks(Blocks blocks, size_t queues, const Itrace& itrace, b
 }
 
 ThreadStacks::Thread& ThreadStacks::enter(u32 queue, i32 cpu, const Task& task) {
-  const i64 key = key_of(cpu, task);
+  const ThreadKey key = thread_key(task, cpu);
   if (current_ == nullptr || key != current_key_) {
     auto found = threads_.find(key);
     if (found == threads_.end()) found = threads_.emplace(key, Thread{{}, BranchStack(branch_capacity_)}).first;
@@ -35,7 +35,7 @@ ThreadStacks::Thread& ThreadStacks::enter(u32 queue, i32 cpu, const Task& task) 
 }
 
 const ThreadStacks::Thread* ThreadStacks::find(i32 cpu, const Task& task) const {
-  const auto found = threads_.find(key_of(cpu, task));
+  const auto found = threads_.find(thread_key(task, cpu));
   return found != threads_.end() ? &found->second : nullptr;
 }
 

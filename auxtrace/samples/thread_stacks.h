@@ -38,7 +38,6 @@ class ThreadStacks {
   void branch(u16 flags, u64 from, unsigned length, u64 to);
 
  private:
-  static i64 key_of(i32 cpu, const Task& task) { return task.tid != 0 ? task.tid : i64{cpu + 2} << 32; }
   void follow_calls(const Stretch& stretch, const Edge* from, const Edge* to);
   void follow_branches(const Stretch& stretch, const Edge* from, const Edge* to);
   BranchStack& current_branches();
@@ -46,9 +45,9 @@ class ThreadStacks {
   Blocks blocks_;
   bool calls_;
   size_t branch_capacity_ = 0;
-  std::unordered_map<i64, Thread> threads_;  ///< the idle task is a thread on each cpu
+  std::unordered_map<ThreadKey, Thread> threads_;
   Thread* current_ = nullptr;
-  i64 current_key_ = 0;
+  ThreadKey current_key_ = 0;
   std::vector<u64> last_gap_;  ///< for each queue
   u64 gaps_ = 0;
 };

@@ -22,6 +22,12 @@ class ChunkDecoder {
   /// Fills `flow` through `builder`, with `exit` set unless chunks need nothing from each other. Chunk 0 starts
   /// without an entry. Returns false, leaving `flow` undefined, if another chunk has none and it cannot be guessed.
   virtual bool decode(size_t chunk, const Seam* entry, FlowBuilder& builder, Flow& flow) const = 0;
+
+  /// The same for a chunk whose predecessor was skipped, so that nothing can confirm a guess. `last` is the exit of
+  /// the last chunk that was decoded, if any.
+  virtual bool decode_after_skip(size_t chunk, const Seam* /*last*/, FlowBuilder& builder, Flow& flow) const {
+    return decode(chunk, nullptr, builder, flow);
+  }
 };
 
 }  // namespace ptdecode

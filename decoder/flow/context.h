@@ -47,6 +47,13 @@ struct Task {
   bool operator==(const Task&) const = default;
 };
 
+/// Tells threads apart. The idle task (tid 0) and the unknown one (tid -1) are each a thread of their own on every cpu.
+using ThreadKey = i64;
+
+inline ThreadKey thread_key(const Task& task, i32 cpu) {
+  return task.tid > 0 ? task.tid : (i64{cpu} + 2) << 32 | (task.tid & 1);
+}
+
 /// From `tick` on, a cpu runs this thread.
 struct Switch {
   u64 tick = 0;
@@ -75,8 +82,12 @@ class Context {
   /// The threads of this queue in order of time. Before the first, the thread is unknown.
   virtual std::span<const Switch> switches() const = 0;
 
-  /// The address of the kernel's `__switch_to`, if early switches are to wait for the branch to it; otherwise 0.
+  /// The address of the kernel's `__switch_to`, or 0. No block is linked to it, so that every branch there is seen.
+  /// All decodes of a recording share those links, so this must not depend on their options.
   virtual u64 switch_address() const { return 0; }
+
+  /// Whether early switches wait for the branch to that address.
+  virtual bool holds_early_switches() const { return false; }
 
   virtual u64 kernel_start() const { return u64{1} << 63; }
 };

@@ -40,6 +40,7 @@ void Flow::clear() {
   words.clear();
   losses.clear();
   trace_bytes = 0;
+  cycle_base_step = 0;
   entry.reset();
   exit.reset();
   complete = true;

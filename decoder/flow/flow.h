@@ -75,7 +75,7 @@ struct Mark {
   u64 ip;
   u64 addr;
   u64 payload;
-  u64 cycles;  ///< of the queue so far, if they are counted
+  u64 cycles;  ///< since the flow's base, if they are counted
 };
 
 struct Stamp {
@@ -152,6 +152,10 @@ struct Flow {
   std::vector<u64> words;
   std::vector<Loss> losses;
   u64 trace_bytes = 0;
+
+  /// Cycles are counted from a base, so that a chunk can be decoded without those before it. The next flow's base is
+  /// so much higher than this one's.
+  u64 cycle_base_step = 0;
 
   std::shared_ptr<const Seam> entry;  ///< what the decoder guessed; null if it was told, or needs no guess
   std::shared_ptr<const Seam> exit;

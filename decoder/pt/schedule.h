@@ -42,7 +42,7 @@ class Schedule {
     horizon_ = std::max(horizon_, tick);
     const std::span<const Switch> switches = context.switches();
     const size_t due = std::ranges::upper_bound(switches, horizon_, {}, &Switch::tick) - switches.begin();
-    holding_ = in_flow && context.switch_address() != 0 && due > applied_ && switches[due - 1].early;
+    holding_ = in_flow && context.holds_early_switches() && due > applied_ && switches[due - 1].early;
     applied_ = due - static_cast<size_t>(holding_);
     const Switch running = applied_ != 0 ? switches[applied_ - 1] : Switch{};
     const Context::Scope scope = context.scope(running.pid, running.tid, horizon_);

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 #include <atomic>
-#include <unordered_map>
+#include <map>
 
 #include "output/script/dlfilter.h"
 #include "output/script/event_text.h"
@@ -43,7 +43,7 @@ class FunctionGate {
 
   bool passes(const RawSample& sample, Symbolizer& symbolizer) {
     if (names_.empty()) return true;
-    const u64 thread = u64{sample.task.life} << 32 | static_cast<u32>(sample.task.tid);
+    const std::pair thread(thread_key(sample.task, sample.cpu), sample.task.life);
     const auto inside = entry_depths_.find(thread);
     if (inside != entry_depths_.end()) {
       // Returns may not be among the samples, so the next call from outside must end the function too.
@@ -61,7 +61,7 @@ class FunctionGate {
 
  private:
   const std::vector<std::string>& names_;
-  std::unordered_map<u64, u32> entry_depths_;
+  std::map<std::pair<ThreadKey, u32>, u32> entry_depths_;  ///< by thread and life
 };
 
 /// Filters and prints batches on one thread at a time.

@@ -70,8 +70,9 @@ Stream PtFormat::stream(std::span<const AuxBuffer> buffers, const Itrace& itrace
 std::vector<PtFormat::QueueParts> PtFormat::parts(const Itrace& itrace) const {
   const bool outs = info_.switches == PtInfo::Switches::CpuWide;
   const bool follows_kernel = (outs || info_.switches == PtInfo::Switches::Tracepoint) && info_.per_cpu &&
-                              timed(itrace) && !info_.samples && data_.events()[info_.event].attr.exclude_kernel == 0;
-  const u64 switch_address = follows_kernel && itrace.quick == 0 ? binaries_.kernel_symbol("__switch_to") : 0;
+                              !info_.samples && data_.events()[info_.event].attr.exclude_kernel == 0;
+  const KernelSwitch kernel_switch{follows_kernel ? binaries_.kernel_symbol("__switch_to") : 0,
+                                   timed(itrace) && itrace.quick == 0};
 
   std::vector<QueueParts> all;
   for (const auto& [index, buffers] : group_by_queue(data_.aux_buffers())) {
@@ -81,7 +82,7 @@ std::vector<PtFormat::QueueParts> PtFormat::parts(const Itrace& itrace) const {
     std::vector<Switch> switches =
         by_cpu ? switches_of_cpu(timeline_, clock(itrace), first.cpu, outs) : std::vector<Switch>{{0, -1, first.tid}};
     all.push_back({first.cpu, by_cpu || info_.samples ? -1 : first.tid, stream(buffers, itrace),
-                   std::make_unique<QueueContext>(timeline_, clock(itrace), std::move(switches), switch_address)});
+                   std::make_unique<QueueContext>(timeline_, clock(itrace), std::move(switches), kernel_switch)});
   }
   return all;
 }
@@ -91,7 +92,7 @@ std::vector<Queue> PtFormat::queues(const QueueOptions& options) const {
   pt::Config config = info_.config;
   config.timed = timed(options.itrace);
   config.count_cycles = options.count_cycles;
-  config.chunk_bytes = chunk_bytes_for(options, all.size());
+  config.chunk_bytes = chunk_bytes_for(options, all.size(), info_.psb_period);
   config.depth = static_cast<pt::Depth>(std::max<u8>(options.itrace.quick, info_.has_tnt ? 0 : 1));
 
   std::vector<Queue> queues;

@@ -17,6 +17,7 @@ constexpr u64 kPowerEvents = 1 << 4;
 constexpr u64 kBranches = 1 << 13;
 constexpr u64 kCycThreshold = 0xf << 19;
 constexpr u64 kEventTrace = u64{1} << 31;
+constexpr unsigned kPsbPeriodShift = 24;
 constexpr u64 kNoTnt = u64{1} << 55;
 
 struct AddressFilter {
@@ -109,6 +110,7 @@ PtInfo read_pt_info(const PerfData& data) {
   config.cyc_threshold = config.cyc && (terms & kCycThreshold) != 0;
   if (mtc_period_bits != 0) config.mtc_shift = (terms & mtc_period_bits) >> std::countr_zero(mtc_period_bits) & 0xf;
   config.errata = errata_of(data.features().cpuid);
+  info.psb_period = u64{2048} << (terms >> kPsbPeriodShift & 0xf);
   info.has_tsc = (terms & tsc_bit) != 0;
   info.has_tnt = (terms & kNoTnt) == 0;
   info.power_events = (terms & kPowerEvents) != 0;

@@ -14,6 +14,7 @@ struct PtInfo {
   pt::Config config;  ///< all that does not depend on options
   TimeConversion conversion;
   Switches switches = Switches::None;
+  u64 psb_period = 0;  ///< in bytes
   bool has_tsc = false;
   bool timed = false;  ///< the trace and every event have times that can be compared
   bool per_cpu = false;

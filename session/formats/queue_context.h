@@ -25,23 +25,31 @@ class SidebandClock {
   std::optional<TimeConversion> conversion_;
 };
 
+/// Where a traced kernel goes from one thread to the next: see Context::switch_address.
+struct KernelSwitch {
+  u64 address = 0;
+  bool awaited = false;
+};
+
 /// A queue's view of the timeline.
 class QueueContext final : public Context {
  public:
-  QueueContext(const Timeline& timeline, SidebandClock clock, std::vector<Switch> switches = {}, u64 switch_address = 0)
-      : timeline_(timeline), clock_(clock), switches_(std::move(switches)), switch_address_(switch_address) {}
+  QueueContext(const Timeline& timeline, SidebandClock clock, std::vector<Switch> switches = {},
+               KernelSwitch kernel_switch = {})
+      : timeline_(timeline), clock_(clock), switches_(std::move(switches)), kernel_switch_(kernel_switch) {}
 
   Scope scope(i32 pid, i32 tid, u64 tick) const override;
   const Mapping* find(SpaceId space, u64 address) const override { return timeline_.find(space, address); }
   std::span<const Switch> switches() const override { return switches_; }
-  u64 switch_address() const override { return switch_address_; }
+  u64 switch_address() const override { return kernel_switch_.address; }
+  bool holds_early_switches() const override { return kernel_switch_.awaited && kernel_switch_.address != 0; }
   u64 kernel_start() const override { return timeline_.kernel_start(); }
 
  private:
   const Timeline& timeline_;
   SidebandClock clock_;
   std::vector<Switch> switches_;
-  u64 switch_address_;
+  KernelSwitch kernel_switch_;
 };
 
 /// The threads that a cpu ran. Switch-out records count only if `use_switch_out`.

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "auxtrace/itrace.h"
+#include "auxtrace/queues/queue.h"
 #include "auxtrace/time_conversion.h"
-#include "decoder/flow/chunk_decoder.h"
 #include "ptdecode/trouble.h"
 #include "session/sideband/timeline.h"
 
@@ -71,25 +71,6 @@ struct TraceTraits {
   u32 nonturbo_ratio = 0;       ///< PT: for cbr samples
   u32 khz_per_ratio = 0;
   u64 untraced_start = kNever;  ///< BTS: of a kernel that was not to be traced, and whose returns show all the same
-};
-
-struct QueueOptions {
-  Itrace itrace;              ///< only q, Z and T matter
-  bool count_cycles = false;  ///< for IPC and cycle samples
-  u64 chunk_bytes = 0;        ///< 0 chooses by the number of queues
-  bool reference = false;     ///< CoreSight: decode with OpenCSD, even what the built-in walker can
-};
-
-/// The size of chunk that keeps the flows of so many queues within the memory budget.
-u64 chunk_bytes_for(const QueueOptions& options, size_t queues);
-
-struct Queue {
-  i32 cpu = -1;
-  u64 bytes = 0;
-  std::unique_ptr<Context> context;
-  std::unique_ptr<ChunkDecoder> decoder;
-  i32 tid = -1;                    ///< if it is one thread's
-  bool by_second_decoder = false;  ///< the second decoder decodes some of it anyway, and so cannot verify it
 };
 
 /// Immutable and thread-safe. It refers to the recording and timeline that it was made from.

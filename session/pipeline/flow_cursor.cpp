@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "session/pipeline/merge.h"
+#include "session/pipeline/flow_supply.h"
 
 namespace ptdecode {
 namespace {
@@ -43,6 +43,88 @@ u64 selected_bytes(const std::vector<Queue>& queues, const Selection& selection)
   return static_cast<u64>(bytes);
 }
 
+// The idle threads of all cpus have one tid, so only in a kernel trace does the order of ties show within what
+// looks like one thread. There it is perf's.
+TickHeap::Ties ties_of(const Session& session, const TraceTraits& traits) {
+  const bool has_idle_threads = traits.has_trace() && traits.format->has_perf_ties && traits.timed && traits.per_cpu &&
+                                session.data().events()[traits.event].attr.exclude_kernel == 0;
+  return has_idle_threads ? TickHeap::Ties::AsPerf : TickHeap::Ties::ByQueue;
+}
+
+std::vector<i32> cpus_of(const std::vector<Queue>& queues) {
+  std::vector<i32> cpus(queues.size());
+  std::ranges::transform(queues, cpus.begin(), &Queue::cpu);
+  return cpus;
+}
+
+/// Gives the merge a recording's flows and records, and keeps account of what was lost.
+class RecordingInput final : public MergeInput {
+ public:
+  RecordingInput(Session& session, const FlowOptions& options, const TraceTraits& traits)
+      : session_(session),
+        options_(options),
+        queues_(open_queues(session, options)),
+        selection_(select_chunks(queues_, traits, options)),
+        supply_(session.blocks(), queues_, selection_, options.decode.jobs, options.digester),
+        total_bytes_(selected_bytes(queues_, selection_)),
+        // With perf's ties every record ends a queue's turn, as it does in perf.
+        merged_types_(ties_of(session, traits) == TickHeap::Ties::AsPerf
+                          ? ~u64{0}
+                          : options.record_types | 1 << PERF_RECORD_AUX) {
+    find_record();
+  }
+
+  const std::vector<Queue>& queues() const { return queues_; }
+  Workers& workers() { return supply_.workers(); }
+  Health& health() { return health_; }
+
+  u64 first_tick(u32 queue) const override { return supply_.first_tick(queue); }
+  u64 record_tick() const override { return record_tick_; }
+  bool cancelled() const override { return is_cancelled(options_.decode); }
+
+  std::shared_ptr<const SlicedFlow> next_flow(u32 queue) override {
+    std::shared_ptr<const SlicedFlow> flow = supply_.next(queue);
+    if (!flow) return nullptr;
+    health_.trace_bytes += flow->trace_bytes;
+    for (const Loss& loss : flow->losses) health_.lost_bytes[{loss.cause, loss.code}] += loss.bytes;
+    if (options_.decode.progress) options_.decode.progress(std::min(health_.trace_bytes, total_bytes_), total_bytes_);
+    return flow;
+  }
+
+  std::optional<size_t> take_record() override {
+    const size_t number = next_record_++;
+    const u32 type = session_.data().record_type(number);
+    if (type == PERF_RECORD_AUX && !queues_.empty() && is_truncated_aux(session_.data().record(number))) {
+      ++health_.errors[ErrorCode::LostData];
+    }
+    find_record();
+    return (options_.record_types >> type & 1) != 0 ? std::optional(number) : std::nullopt;
+  }
+
+ private:
+  void find_record() {
+    const PerfData& data = session_.data();
+    const auto matters = [&](u32 type) { return type < 64 && (merged_types_ >> type & 1) != 0; };
+    while (next_record_ < data.record_count() && !matters(data.record_type(next_record_))) ++next_record_;
+    if (next_record_ == data.record_count()) {
+      record_tick_ = kNever;
+    } else if (!queues_.empty()) {
+      record_tick_ = std::min(session_.format()->merge_tick(options_.queues.itrace, next_record_), kNever - 1);
+    }
+  }
+
+  Session& session_;
+  const FlowOptions& options_;
+  std::vector<Queue> queues_;
+  Selection selection_;
+  FlowSupply supply_;
+  u64 total_bytes_;
+  u64 merged_types_;  ///< a bit for each type of record
+  size_t next_record_ = 0;
+  u64 record_tick_ = 0;
+  Health health_;
+};
+
 }  // namespace
 
 bool selects_cpu(const DecodeOptions& decode, i32 cpu) {
@@ -69,10 +151,8 @@ struct FlowCursor::Impl {
   Session& session;
   FlowOptions options;
   TraceTraits traits = session.traits(options.queues.itrace);
-  std::vector<Queue> queues = open_queues(session, options);
-  Selection selection = select_chunks(queues, traits, options);
-  FlowSupply supply{session.blocks(), queues, selection, options.decode.jobs};
-  Merge merge{session, options, queues, supply, selected_bytes(queues, selection)};
+  RecordingInput input{session, options, traits};
+  Merge merge{input, session.blocks().blocks(), cpus_of(input.queues()), options.order, ties_of(session, traits)};
 
   Impl(Session& opened, FlowOptions chosen) : session(opened), options(std::move(chosen)) {}
 };
@@ -83,14 +163,20 @@ FlowCursor::~FlowCursor() = default;
 
 const Step* FlowCursor::next() {
   const Step* step = impl_->merge.next();
-  if (step != nullptr) return step;
-  if (const auto gaps = gaps_of(health())) impl_->session.warn(*gaps);
-  return nullptr;
+  if (step == nullptr) {
+    if (const auto gaps = gaps_of(health())) impl_->session.warn(*gaps);
+  } else if (step->kind == Step::Kind::Mark && step->mark->kind == MarkKind::Error &&
+             !traits().is_harmless(*step->mark)) {
+    ++impl_->input.health().errors[static_cast<ErrorCode>(step->mark->payload)];
+  }
+  return step;
 }
 
+void FlowCursor::enter_slice() { impl_->merge.enter_slice(); }
+
 const TraceTraits& FlowCursor::traits() const { return impl_->traits; }
-size_t FlowCursor::queue_count() const { return impl_->queues.size(); }
-const Health& FlowCursor::health() const { return impl_->merge.health(); }
-Workers& FlowCursor::workers() { return impl_->supply.workers(); }
+size_t FlowCursor::queue_count() const { return impl_->input.queues().size(); }
+const Health& FlowCursor::health() const { return impl_->input.health(); }
+Workers& FlowCursor::workers() { return impl_->input.workers(); }
 
 }  // namespace ptdecode

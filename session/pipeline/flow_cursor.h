@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "auxtrace/merge/step.h"
+#include "auxtrace/merge/merge.h"
 #include "session/session.h"
 
 namespace ptdecode {
@@ -23,6 +23,9 @@ struct FlowOptions {
   bool needs_all_cpus = false;
 
   const Selection* chunks = nullptr;  ///< if set, exactly these are decoded
+
+  Digester* digester = nullptr;  ///< if set, Slice steps come too. It must outlive the cursor.
+  MergeOrder order = MergeOrder::ByTime;
 };
 
 // Whether `decode` chooses these. It chooses the cpu -1 and the time 0, which stand for none.
@@ -56,6 +59,9 @@ class FlowCursor {
 
   /// Null at the end, or when cancelled. The step is valid until the next call. Rethrows what a worker threw.
   const Step* next();
+
+  /// The last step was a Slice: the steps in it come next after all.
+  void enter_slice();
 
   const TraceTraits& traits() const;
   size_t queue_count() const;

@@ -7,8 +7,8 @@ namespace ptdecode {
 /// Flows are reused, because their arrays are large and fresh memory is slow. Consumers can outlive the supply.
 class FlowSupply::Pool : public std::enable_shared_from_this<Pool> {
  public:
-  std::shared_ptr<Flow> take() {
-    std::unique_ptr<Flow> flow;
+  std::shared_ptr<SlicedFlow> take() {
+    std::unique_ptr<SlicedFlow> flow;
     {
       const std::lock_guard lock(mutex_);
       if (!spare_.empty()) {
@@ -16,26 +16,30 @@ class FlowSupply::Pool : public std::enable_shared_from_this<Pool> {
         spare_.pop_back();
       }
     }
-    return {flow ? flow.release() : new Flow, [pool = shared_from_this()](Flow* used) { pool->give_back(used); }};
+    return {flow ? flow.release() : new SlicedFlow,
+            [pool = shared_from_this()](SlicedFlow* used) { pool->give_back(used); }};
   }
 
  private:
-  void give_back(Flow* flow) {
+  void give_back(SlicedFlow* flow) {
     const std::lock_guard lock(mutex_);
     spare_.emplace_back(flow);
   }
 
   std::mutex mutex_;
-  std::vector<std::unique_ptr<Flow>> spare_;
+  std::vector<std::unique_ptr<SlicedFlow>> spare_;
 };
 
-FlowSupply::FlowSupply(BlockCache& cache, const std::vector<Queue>& queues, Selection selection, unsigned jobs)
+FlowSupply::FlowSupply(BlockCache& cache, const std::vector<Queue>& queues, Selection selection, unsigned jobs,
+                       Digester* digester)
     : queues_(queues),
       selection_(std::move(selection)),
       pool_(std::make_shared<Pool>()),
       lanes_(queues.size()),
       cache_(cache),
+      digester_(digester),
       workers_(jobs) {
+  if (digester != nullptr) digester->prepare(workers_.count());
   builders_.resize(workers_.count());
   if (workers_.count() == 1) return;
   for (u32 queue = 0; queue < lanes_.size(); ++queue) enlist(queue, 0);
@@ -46,10 +50,26 @@ u64 FlowSupply::first_tick(u32 queue) const {
   return selection_.next(queue, 0) == Selection::kNone ? 0 : queues_[queue].decoder->start_tick(0);
 }
 
-std::shared_ptr<Flow> FlowSupply::decode(u32 queue, size_t chunk, const Seam* entry, unsigned worker) {
+FlowBuilder& FlowSupply::builder(unsigned worker) {
   if (!builders_[worker]) builders_[worker] = std::make_unique<FlowBuilder>(cache_);
-  std::shared_ptr<Flow> flow = pool_->take();
-  return queues_[queue].decoder->decode(chunk, entry, *builders_[worker], *flow) ? flow : nullptr;
+  return *builders_[worker];
+}
+
+std::shared_ptr<SlicedFlow> FlowSupply::digested(std::shared_ptr<SlicedFlow> flow, u32 queue, unsigned worker) {
+  if (digester_ != nullptr) digester_->digest(flow, {queue, queues_[queue].cpu, queues_[queue].context.get()}, worker);
+  return flow;
+}
+
+std::shared_ptr<SlicedFlow> FlowSupply::decode(u32 queue, size_t chunk, const Seam* entry, unsigned worker) {
+  std::shared_ptr<SlicedFlow> flow = pool_->take();
+  if (!queues_[queue].decoder->decode(chunk, entry, builder(worker), *flow)) return nullptr;
+  return digested(std::move(flow), queue, worker);
+}
+
+std::shared_ptr<SlicedFlow> FlowSupply::decode_after_skip(u32 queue, size_t chunk) {
+  std::shared_ptr<SlicedFlow> flow = pool_->take();
+  if (!queues_[queue].decoder->decode_after_skip(chunk, lanes_[queue].exit.get(), builder(0), *flow)) return nullptr;
+  return digested(std::move(flow), queue, 0);
 }
 
 void FlowSupply::enlist(u32 queue, u64 earliest) {
@@ -64,7 +84,7 @@ void FlowSupply::decode_ahead() {
     Lane& lane = lanes_[queue];
     const size_t chunk = selection_.next(queue, lane.issued);
     if (chunk == Selection::kNone) continue;
-    auto result = std::make_shared<std::shared_ptr<Flow>>();
+    auto result = std::make_shared<std::shared_ptr<SlicedFlow>>();
     const auto work = [this, result, queue = queue, chunk](unsigned worker) {
       *result = decode(queue, chunk, nullptr, worker);
     };
@@ -75,7 +95,7 @@ void FlowSupply::decode_ahead() {
   }
 }
 
-std::shared_ptr<Flow> FlowSupply::take_attempt(Lane& lane, size_t chunk) {
+std::shared_ptr<SlicedFlow> FlowSupply::take_attempt(Lane& lane, size_t chunk) {
   lane.issued = std::max(lane.issued, chunk + 1);
   if (lane.attempts.empty() || lane.attempts.front().chunk != chunk) return nullptr;
   const Attempt attempt = std::move(lane.attempts.front());
@@ -86,16 +106,16 @@ std::shared_ptr<Flow> FlowSupply::take_attempt(Lane& lane, size_t chunk) {
   return std::move(*attempt.flow);
 }
 
-std::shared_ptr<const Flow> FlowSupply::next(u32 queue) {
+std::shared_ptr<const SlicedFlow> FlowSupply::next(u32 queue) {
   Lane& lane = lanes_[queue];
   size_t chunk = lane.incomplete ? lane.done : selection_.next(queue, lane.done);
   if (chunk == Selection::kNone) return nullptr;
 
-  std::shared_ptr<Flow> flow = lane.incomplete ? nullptr : take_attempt(lane, chunk);
-  // After skipped chunks the guess is all there is. Without one, go back to a chunk that has.
-  while (!flow && chunk > lane.done) {
-    flow = decode(queue, chunk, nullptr, 0);
-    if (!flow) selection_.add(queue, --chunk);
+  std::shared_ptr<SlicedFlow> flow = lane.incomplete ? nullptr : take_attempt(lane, chunk);
+  // After skipped chunks there is no exit to confirm a guess. Go back to the nearest chunk that can do without one.
+  for (; chunk > lane.done; selection_.add(queue, --chunk)) {
+    flow = decode_after_skip(queue, chunk);
+    if (flow) break;
   }
   const bool follows = chunk == lane.done;
   if (flow && follows && flow->entry && !(lane.exit && lane.exit->matches(*flow->entry))) flow.reset();

@@ -2,9 +2,9 @@
 
 #include <deque>
 
+#include "auxtrace/merge/sliced_flow.h"
 #include "auxtrace/merge/tick_heap.h"
-#include "session/formats/trace_format.h"
-#include "session/pipeline/selection.h"
+#include "auxtrace/queues/selection.h"
 #include "session/pipeline/workers.h"
 
 namespace ptdecode {
@@ -15,11 +15,12 @@ namespace ptdecode {
 /// the calling thread, so the flows are always those of a sequential decode.
 class FlowSupply {
  public:
-  /// The queues must outlive it.
-  FlowSupply(BlockCache& cache, const std::vector<Queue>& queues, Selection selection, unsigned jobs);
+  /// The queues must outlive it, and so must the digester, which may be null.
+  FlowSupply(BlockCache& cache, const std::vector<Queue>& queues, Selection selection, unsigned jobs,
+             Digester* digester);
 
   /// Null at the queue's end.
-  std::shared_ptr<const Flow> next(u32 queue);
+  std::shared_ptr<const SlicedFlow> next(u32 queue);
 
   /// No step of the queue is merged earlier.
   u64 first_tick(u32 queue) const;
@@ -31,7 +32,7 @@ class FlowSupply {
 
   struct Attempt {
     size_t chunk;
-    std::shared_ptr<std::shared_ptr<Flow>> flow;  ///< set by the job, unless there was nothing to guess from
+    std::shared_ptr<std::shared_ptr<SlicedFlow>> flow;  ///< set by the job, unless there was nothing to guess from
     Workers::Handle job;
   };
 
@@ -43,8 +44,11 @@ class FlowSupply {
     std::deque<Attempt> attempts;
   };
 
-  std::shared_ptr<Flow> decode(u32 queue, size_t chunk, const Seam* entry, unsigned worker);
-  std::shared_ptr<Flow> take_attempt(Lane& lane, size_t chunk);
+  std::shared_ptr<SlicedFlow> decode(u32 queue, size_t chunk, const Seam* entry, unsigned worker);
+  std::shared_ptr<SlicedFlow> decode_after_skip(u32 queue, size_t chunk);
+  std::shared_ptr<SlicedFlow> digested(std::shared_ptr<SlicedFlow> flow, u32 queue, unsigned worker);
+  FlowBuilder& builder(unsigned worker);
+  std::shared_ptr<SlicedFlow> take_attempt(Lane& lane, size_t chunk);
   void enlist(u32 queue, u64 earliest);
   void decode_ahead();
 
@@ -55,6 +59,7 @@ class FlowSupply {
   TickHeap waiting_;  ///< queues with a chunk to issue
   size_t attempts_ = 0;
   BlockCache& cache_;
+  Digester* digester_;
   std::vector<std::unique_ptr<FlowBuilder>> builders_;
   Workers workers_;  ///< last, so that its threads end first
 };

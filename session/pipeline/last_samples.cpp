@@ -4,8 +4,8 @@
 #include <deque>
 #include <map>
 
+#include "auxtrace/queues/selection.h"
 #include "session/pipeline/sample_stream.h"
-#include "session/pipeline/selection.h"
 
 namespace ptdecode {
 namespace {
@@ -157,7 +157,7 @@ std::optional<Tails> collect_from_end(Session& session, const SamplingOptions& o
 }
 
 template <class T>
-Slice append(const std::vector<T>& part, std::vector<T>& all) {
+BatchPart append(const std::vector<T>& part, std::vector<T>& all) {
   all.insert(all.end(), part.begin(), part.end());
   return {static_cast<u32>(all.size() - part.size()), static_cast<u32>(part.size())};
 }

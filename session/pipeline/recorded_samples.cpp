@@ -28,7 +28,7 @@ u64 branch_flags(u64 info) {
   return (mispredicted != 0 ? 1 : 2) | (info >> 62 & 1) << 2 | (info >> 61 & 1) << 3 | (info & 0xffff) << 4;
 }
 
-Slice append_lbrs(std::span<const u64> pairs, std::vector<BranchEntry>& branches) {
+BatchPart append_lbrs(std::span<const u64> pairs, std::vector<BranchEntry>& branches) {
   const size_t begin = branches.size();
   for (u64 block = 0; block < kLbrBlocks; ++block) {
     for (u64 id = 0; id + 2 < kItemsPerBlock; id += 3) {
@@ -43,10 +43,10 @@ Slice append_lbrs(std::span<const u64> pairs, std::vector<BranchEntry>& branches
 }
 
 template <class T>
-Slice append_bytes(Bytes bytes, std::vector<T>& all) {
-  const Slice slice{static_cast<u32>(all.size()), static_cast<u32>(bytes.size() / sizeof(T))};
-  for (size_t i = 0; i < slice.size; ++i) all.push_back(load<T>(&bytes[i * sizeof(T)]));
-  return slice;
+BatchPart append_bytes(Bytes bytes, std::vector<T>& all) {
+  const BatchPart part{static_cast<u32>(all.size()), static_cast<u32>(bytes.size() / sizeof(T))};
+  for (size_t i = 0; i < part.size; ++i) all.push_back(load<T>(&bytes[i * sizeof(T)]));
+  return part;
 }
 
 }  // namespace
@@ -102,7 +102,7 @@ void RecordedSamples::attribute_pebs(Batch& batch) const {
   sample.addr = item(items, kDataAddress).value_or(0);
   sample.flags = 0;
   if (const auto tsc = item(items, kTimestamp)) sample.time = traits_.conversion.to_ns(*tsc);
-  if (const Slice lbrs = append_lbrs(items, batch.branches); lbrs.size != 0) sample.branches = lbrs;
+  if (const BatchPart lbrs = append_lbrs(items, batch.branches); lbrs.size != 0) sample.branches = lbrs;
 
   std::vector<i32> counted;
   for (u64 counters = item(items, kCounters).value_or(0); counters != 0; counters &= counters - 1) {

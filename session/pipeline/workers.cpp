@@ -10,6 +10,7 @@ namespace {
 
 // The merge is one thread's work, and each further thread costs memory.
 constexpr unsigned kMaxWorkers = 64;
+constexpr unsigned kMostCpusForOwnerToHelp = 4;
 
 unsigned usable_cpus() {
   cpu_set_t cpus;
@@ -26,13 +27,18 @@ class Workers::Job {
   std::exception_ptr failure;
   bool begun = false;
   bool done = false;
+  bool awaited = false;  ///< the owner may be asleep until it is done
 };
 
-Workers::Workers(unsigned count) : count_(std::clamp(count != 0 ? count : usable_cpus(), 1U, kMaxWorkers)) {
+unsigned cpus_for(unsigned jobs) { return std::clamp(jobs != 0 ? jobs : usable_cpus(), 1U, kMaxWorkers); }
+
+Workers::Workers(unsigned jobs)
+    : owner_helps_(cpus_for(jobs) <= kMostCpusForOwnerToHelp), count_(cpus_for(jobs) + (owner_helps_ ? 0 : 1)) {
   try {
     for (unsigned worker = 1; worker < count_; ++worker) threads_.emplace_back([this, worker] { serve(worker); });
   } catch (const std::system_error&) {
     count_ = threads_.size() + 1;  // the system allows no more, and fewer do the same work
+    owner_helps_ = true;
   }
 }
 
@@ -57,9 +63,10 @@ Workers::Handle Workers::submit(Priority priority, std::function<void(unsigned)>
 
 void Workers::wait(const Handle& job) {
   std::unique_lock lock(mutex_);
-  if (!job->begun) run(*job, 0, lock);
+  if (owner_helps_ && !job->begun) run(*job, 0, lock);
+  job->awaited = true;
   while (!job->done) {
-    if (!run_one(0, lock)) finished_.wait(lock);
+    if (!owner_helps_ || !run_one(0, lock)) finished_.wait(lock);
   }
   for (auto& queue : queues_) {
     while (!queue.empty() && queue.front()->begun) queue.pop_front();
@@ -75,6 +82,7 @@ bool Workers::done(const Handle& job) {
 void Workers::abandon(const Handle& job) {
   std::unique_lock lock(mutex_);
   if (!job->begun) job->begun = job->done = true;
+  job->awaited = true;
   finished_.wait(lock, [&] { return job->done; });
 }
 
@@ -109,7 +117,7 @@ void Workers::run(Job& job, unsigned worker, std::unique_lock<std::mutex>& lock)
   job.work = nullptr;
   lock.lock();
   job.done = true;
-  if (worker != 0) finished_.notify_one();
+  if (job.awaited) finished_.notify_one();
 }
 
 }  // namespace ptdecode

@@ -11,8 +11,11 @@
 
 namespace ptdecode {
 
-/// A pool in which the owning thread is worker 0: it runs jobs while it waits, so N threads keep N cpus busy. Only
-/// that thread calls it.
+/// How many cpus `DecodeOptions::jobs` stands for.
+unsigned cpus_for(unsigned jobs);
+
+/// A pool of threads. Only the thread that owns it calls it, and that is worker 0. With few cpus the owner runs jobs
+/// while it waits, so that N threads keep N cpus busy. With many it does not, as all would wait while it is in a job.
 class Workers {
  public:
   class Job;
@@ -20,12 +23,12 @@ class Workers {
 
   enum class Priority : bool { Ahead, Awaited };
 
-  /// 0 for as many as the process may use.
-  explicit Workers(unsigned count);
+  explicit Workers(unsigned jobs);
 
   /// Drops the jobs that have not begun, and waits for the rest.
   ~Workers();
 
+  /// With the owner.
   unsigned count() const { return count_; }
 
   /// `work` is given the number of the worker that runs it.
@@ -44,6 +47,7 @@ class Workers {
   bool run_one(unsigned worker, std::unique_lock<std::mutex>& lock);
   void run(Job& job, unsigned worker, std::unique_lock<std::mutex>& lock);
 
+  bool owner_helps_;
   unsigned count_;
   std::mutex mutex_;
   std::condition_variable submitted_;

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "session/formats/trace_format.h"
+#include "auxtrace/queues/queue.h"
 
 namespace ptdecode {
 

@@ -1,4 +1,4 @@
-#include "session/pipeline/selection.h"
+#include "auxtrace/queues/selection.h"
 
 #include <algorithm>
 
