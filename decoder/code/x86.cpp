@@ -1,9 +1,9 @@
+#include "decoder/code/x86.h"
+
 #include <Zydis/Zydis.h>
 
 #include <array>
 #include <string_view>
-
-#include "decoder/code/x86_common.h"
 
 namespace ptdecode {
 namespace {
@@ -56,17 +56,9 @@ BranchKind kind_of(const ZydisDecodedInstruction& decoded) {
   }
 }
 
-Instruction decode_rare(Bytes code, Isa isa) {
-  if (isa != Isa::X64) return decode_with_zydis(code, isa);
-  // FRED's ERETS and ERETU, which Zydis 4.0 does not know.
-  if (code.size() >= 4 && (load<u32>(code.data()) | 1) == 0xca010ff3) return {4, BranchKind::InterruptReturn};
-  const Instruction known = decode_with_zydis(code, isa);
-  return known.length != 0 ? known : decode_apx(code);
-}
-
 }  // namespace
 
-Instruction decode_with_zydis(Bytes code, Isa isa) {
+Instruction decode_x86_by_zydis(Bytes code, Isa isa) {
   ZydisDecodedInstruction decoded;
   if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder_for(isa), nullptr, code.data(), code.size(), &decoded))) {
     return {};
@@ -77,8 +69,9 @@ Instruction decode_with_zydis(Bytes code, Isa isa) {
 }
 
 Instruction decode_x86(Bytes code, Isa isa) {
-  Instruction instruction = isa == Isa::X64 ? decode_common_x64(code) : Instruction{};
-  if (instruction.length == 0) instruction = decode_rare(code, isa);
+  Instruction instruction = isa == Isa::X64 ? decode_x64_by_table(code) : Instruction{};
+  if (instruction.length == 0) instruction = decode_x86_by_rules(code, isa);
+  if (instruction.length == 0) instruction = decode_x86_by_zydis(code, isa);
   if (instruction.kind == BranchKind::Call && instruction.displacement == 0) instruction.traits |= kCallsNext;
   if (instruction.kind == BranchKind::Jump && instruction.displacement == std::ssize(kPtwriteMarker) &&
       ByteReader(code.subspan(instruction.length)).text(kPtwriteMarker.size()) == kPtwriteMarker) {

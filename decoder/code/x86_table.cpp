@@ -1,7 +1,6 @@
-#include "decoder/code/x86_common.h"
-
-#include <algorithm>
 #include <array>
+
+#include "decoder/code/x86.h"
 
 namespace ptdecode {
 namespace {
@@ -19,7 +18,7 @@ enum class Immediate : u8 {
 enum Prefix : u8 { kNoPrefix = 1, k66 = 2, kF3 = 4, kF2 = 8, kAnyPrefix = 15 };
 
 struct Form {
-  u8 prefixes = 0;  ///< those that it may have; 0 leaves the opcode to Zydis
+  u8 prefixes = 0;  ///< those that it may have; 0 if the table does not cover the opcode
   u8 modrm = 0;     ///< a bit for each valid `reg` field; 0 if there is no ModRM
   Immediate immediate = Immediate::None;
   BranchKind kind = BranchKind::None;
@@ -82,15 +81,6 @@ constexpr std::array<Form, 0x200> make_forms() {
 
 constexpr std::array<Form, 0x200> kForms = make_forms();
 
-/// With the SIB byte and displacement that follow it.
-unsigned modrm_size(const u8* modrm) {
-  const unsigned mod = *modrm >> 6;
-  const bool has_sib = (*modrm & 7) == 4;
-  const unsigned base = modrm[has_sib] & 7;
-  const unsigned displacement = (mod == 1 ? 1 : 0) + (mod == 2 || (mod == 0 && base == 5) ? 4 : 0);
-  return 1 + (mod == 3 ? 0 : static_cast<unsigned>(has_sib) + displacement);
-}
-
 Instruction decode_operands(const u8* start, const u8* at, unsigned opcode, u8 prefix, bool wide) {
   const Form form = kForms[opcode];
   if ((form.prefixes & prefix) == 0) return {};
@@ -110,37 +100,9 @@ Instruction decode_operands(const u8* start, const u8* at, unsigned opcode, u8 p
   return instruction;
 }
 
-/// REX2 and the promoted EVEX forms are as long as the older instructions that they extend.
-Instruction decode_extended(const u8* start, const u8* at) {
-  std::array<u8, 2 * kReadable> plain{};
-  const size_t prefixes = at - start;
-  std::memcpy(plain.data(), start, kReadable);
-  if (at[0] == 0xd5) {
-    const bool escaped = (at[1] & 0x80) != 0;
-    if (!escaped && at[2] == 0xa1)
-      return {static_cast<u8>(prefixes + 11), BranchKind::IndirectJump};  // JMPABS has a TIP
-    plain[prefixes] = escaped ? 0x40 | (at[1] & 8) : 0x3e;
-    plain[prefixes + 1] = escaped ? 0x0f : 0x40 | (at[1] & 8);
-  } else if ((at[1] & 7) == 4) {
-    const unsigned opcode = at[4];
-    const bool byte = opcode == 0x24 || opcode == 0x2c;  // SHLD, SHRD
-    const bool same =
-        opcode == 0x69 || opcode == 0x6b || (opcode & 0xfc) == 0x80 || (opcode | 1) == 0xc1 || (opcode | 1) == 0xf7;
-    return decode_operands(start, at + 5,
-                           byte   ? 0x6b
-                           : same ? opcode
-                                  : 0x01,
-                           (at[2] & 3) == 1 ? k66 : kNoPrefix, at[2] >= 0x80);
-  } else {
-    plain[prefixes + 1] &= ~8;  // the bits for registers 16 to 31
-    plain[prefixes + 2] |= 4;
-  }
-  return decode_with_zydis(plain, Isa::X64);
-}
-
 }  // namespace
 
-Instruction decode_common_x64(Bytes code) {
+Instruction decode_x64_by_table(Bytes code) {
   if (code.size() < kReadable) return {};
   const u8* at = code.data();
   u8 prefix = kNoPrefix;
@@ -154,15 +116,6 @@ Instruction decode_common_x64(Bytes code) {
   const unsigned escaped = at[has_rex] == 0x0f;
   at += has_rex + escaped;
   return decode_operands(code.data(), at + 1, escaped * kEscaped + *at, prefix, wide);
-}
-
-Instruction decode_apx(Bytes code) {
-  std::array<u8, 2 * kReadable> padded{};
-  std::copy_n(code.begin(), std::min(code.size(), kReadable), padded.begin());
-  const u8* at = padded.data();
-  while (at < &padded[4] && ((*at & 0xfc) == 0x64 || (*at & 0xfc) == 0xf0 || (*at & 0xe7) == 0x26)) ++at;
-  const Instruction instruction = *at == 0xd5 || *at == 0x62 ? decode_extended(padded.data(), at) : Instruction{};
-  return instruction.length <= code.size() ? instruction : Instruction{};
 }
 
 }  // namespace ptdecode
