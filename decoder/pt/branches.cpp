@@ -1,4 +1,5 @@
 // The part of the interpreter that follows the control flow: TNT, TIP and FUP.
+#include "decoder/pt/code_ahead.h"
 #include "decoder/pt/interpreter.h"
 #include "decoder/pt/lookahead.h"
 
@@ -7,10 +8,6 @@ namespace {
 
 // Blocks without a packet. Real code has a few hundred at most; more is a loop that the trace never entered.
 constexpr unsigned kMaxUnconfirmedBlocks = 100000;
-
-bool needs_packet(BranchKind kind) {
-  return kind != BranchKind::None && kind != BranchKind::Jump && kind != BranchKind::Call;
-}
 
 }  // namespace
 
@@ -58,6 +55,17 @@ void Interpreter::notice_switch() {
   if (walker_.ip() == switch_address_ && switch_address_ != 0) time_.pass_switch();
 }
 
+CodeAhead Interpreter::code_from(u64 ip) const {
+  return {context_, builder_.layout().task().space, state_.modes.isa, ip};
+}
+
+/// Erratum BDM64: if a transaction aborts right after a branch, the trace can give that branch a wrong target. That
+/// shows when the abort's address cannot be reached from there, and the abort's address is then the true target.
+u64 Interpreter::target_before_abort(u64 traced) const {
+  const u64 abort = aborts_next_at(ahead(), state_.last_ip);
+  return abort != 0 && !code_from(traced).reaches(abort) ? abort : traced;
+}
+
 void Interpreter::use_bit() {
   const Block* block = walk_to_decision();
   if (block == nullptr) return;
@@ -65,7 +73,12 @@ void Interpreter::use_bit() {
     awaits_deferred_tip_ = true;
     return;
   }
-  const bool taken = state_.bits.front();
+  bool taken = state_.bits.front();
+  if (config_.errata.bdm64 && state_.modes.in_tx && state_.bits.size() == 1 && block->kind == BranchKind::Conditional) {
+    const u64 next = walker_.ip() + block->size;
+    const u64 targets[] = {next, next + block->displacement};
+    if (block->displacement != 0 && target_before_abort(targets[taken]) == targets[!taken]) taken = !taken;
+  }
   if (block->kind == BranchKind::Return && (!taken || walker_.returns().empty())) {
     // After an error the call may have gone unseen. That is the same fault, not a new one.
     const std::optional<Fault> earlier = taken ? state_.fault : std::nullopt;
@@ -93,9 +106,12 @@ void Interpreter::on_tip(u64 target) {
   }
   if (state_.phase == Phase::Following) take_indirect(target);
   if (state_.phase == Phase::Off) fail(ErrorCode::Mismatch);
-  if (state_.phase == Phase::Following || target == 0 || state_.modes.guest) return;
+  if (state_.phase != Phase::Following && target != 0) resume_at(target);  // after an overflow: SKD010, a lost FUP
+}
 
-  // After an overflow this is erratum SKD010, a lost FUP.
+/// Follows the code again after an error, if there is code at the address that a packet gave.
+void Interpreter::resume_at(u64 target) {
+  if (state_.modes.guest) return;
   if (time_.behind()) {
     time_.catch_up();  // the time tells what is mapped there
     time_.mark(MarkKind::Arrival);
@@ -108,9 +124,7 @@ void Interpreter::take_indirect(u64 target) {
   const Block* block = walk_to_decision();
   if (block == nullptr) return;
   if (block->kind == BranchKind::Conditional || target == 0) return fail(ErrorCode::Mismatch);
-  if (config_.errata.bdm64 && state_.modes.in_tx) {
-    if (const u64 aborted = aborts_next_at(ahead(), state_.last_ip); aborted != 0) target = aborted;
-  }
+  if (config_.errata.bdm64 && state_.modes.in_tx) target = target_before_abort(target);
 
   const u64 kernel = context_.kernel_start();
   const bool far_return = block->kind == BranchKind::Sysret || block->kind == BranchKind::InterruptReturn;
@@ -172,7 +186,23 @@ bool Interpreter::filtered_out(u64 address) const {
   return config_.filtered_out && config_.filtered_out(address, context_.find(builder_.layout().task().space, address));
 }
 
+/// Moves the walker to where a TIP.PGD without an address belongs, if that is not what the phase suggests.
+void Interpreter::place_blind_disable() {
+  if (state_.phase != Phase::Following && state_.phase != Phase::Interrupted) return;
+  const Block* block = walker_.block();
+  if (state_.phase == Phase::Interrupted) {
+    // Erratum SKD022: a VM entry that turns tracing off sends a FUP first, as if an interrupt had kept it from running.
+    const bool enters_guest = block != nullptr && block->kind == BranchKind::VmEntry && block->count == 1;
+    if (enters_guest && state_.pending.events.empty()) state_.phase = Phase::Following;
+  } else if (block != nullptr && !changes_privilege(block->kind) && !config_.filtered_out) {
+    // With a CR3 filter, tracing ends in the middle of a block.
+    const u64 after = code_from(walker_.ip()).after_cr3_write();
+    if (after != 0 && walk_to(after)) state_.phase = Phase::Interrupted;
+  }
+}
+
 void Interpreter::on_disable(u64 target) {
+  if (target == 0 && walks() && state_.bits.empty()) place_blind_disable();
   if (state_.phase == Phase::Interrupted) return end_interrupt(target, true);
   if (!state_.bits.empty()) fail(ErrorCode::Mismatch);
   if (!walks() && target != 0) {
@@ -212,15 +242,21 @@ void Interpreter::on_fup(u64 ip) {
     state_.pending.own_fup = true;
   }
 
-  const bool following = state_.phase == Phase::Following && config_.branches;
-  if (following && walks()) {
-    if (!walk_to(ip)) return;
+  if (state_.phase == Phase::Following && walks()) {
+    PendingEvents pending = std::exchange(state_.pending, {});  // they happened at `ip` even if the walk fails
+    const bool arrived = walk_to(ip);
+    if (!arrived && !pending.own_fup) return;
+    state_.pending = std::move(pending);
     // Time periods start over at each stop, even one with no instruction before it.
     const Flow& flow = builder_.flow();
-    if (time_.instructions() == 0 || flow.marks.back().edge == flow.edges.size()) builder_.mark(MarkKind::Arrival, ip);
-  } else {
-    walker_.jump(ip);
+    if (arrived && (time_.instructions() == 0 || flow.marks.back().edge == flow.edges.size())) {
+      builder_.mark(MarkKind::Arrival, ip);
+    }
   }
+  // An event's own FUP starts no branch, so execution goes on from its address.
+  if (state_.phase == Phase::Lost && state_.pending.own_fup && walks()) resume_at(ip);
+  const bool following = state_.phase == Phase::Following && config_.branches;
+  if (!following || !walks()) walker_.jump(ip);
   forget_last_flags();
 
   if (following && !state_.pending.own_fup) {

@@ -7,9 +7,9 @@
 namespace ptdecode::pt {
 
 /// Processor faults whose packets could also be a correct trace, so they are worked around only where they occur.
-/// BDM70, SKD007, SKD010, SKL014, SKL168, APL11 and APL12 cannot be mistaken, and are always handled.
+/// BDM70, SKD007, SKD010, SKD022, SKL014, SKL168, APL11 and APL12 cannot be mistaken, and are always handled.
 struct Errata {
-  bool bdm64 = false;             ///< the TIP just before a transaction aborts can have a wrong target
+  bool bdm64 = false;             ///< the branch just before a transaction aborts can have a wrong target
   bool fup_after_branch = false;  ///< Goldmont: an event's FUP can name the address after an indirect branch
 
   static Errata of_cpu(unsigned family, unsigned model) {

@@ -17,6 +17,23 @@ constexpr size_t kMaxEventWords = 2 * 64;
 constexpr u64 kInTransaction = 1;
 constexpr u64 kAborted = 2;
 
+/// Whether an event (CFE) can have the data (EVD) that came before it. Types that the SDM does not list pass.
+bool fits_event(const std::vector<u64>& data, u64 event) {
+  constexpr u64 kInterruptEvent = 1;
+  constexpr u64 kVmExitEvent = 8;
+  constexpr u64 kVmExitByInterrupt = 9;
+  constexpr u64 kLastKnownEvent = 15;
+  constexpr u64 kFaultAddress = 0;
+  constexpr u64 kExitQualification = 1;
+  constexpr u64 kExitReason = 2;
+  for (size_t pair = 0; pair < data.size() && event <= kLastKnownEvent; pair += 2) {
+    const bool of_exit = data[pair] == kExitQualification || data[pair] == kExitReason;
+    if (data[pair] == kFaultAddress && event != kInterruptEvent) return false;
+    if (of_exit && event != kVmExitEvent && event != kVmExitByInterrupt) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 u16 Interpreter::ambient_flags(const Config& config, const Modes& modes) {
@@ -44,6 +61,8 @@ void Interpreter::on_mode(const Packet& packet) {
   } else if (state_.psb == kNever && state_.phase == Phase::Following) {
     modes.aborting = (packet.payload & kAborted) != 0;
     bind_to_fup(MarkKind::Transaction, packet.payload, !modes.aborting);
+  } else if (state_.psb == kNever && state_.phase == Phase::Lost && (packet.payload & kAborted) == 0) {
+    bind_to_fup(MarkKind::Transaction, packet.payload, true);
   } else {
     modes.in_tx = (packet.payload & kInTransaction) != 0;
     update_ambient();
@@ -84,6 +103,7 @@ void Interpreter::on_event(const Packet& packet) {
     case Bep: return event(MarkKind::Pebs, packet.has_ip());
     case Evd: return append(pending.event_data, kMaxEventWords, packet.extra, packet.payload);
     case Cfe:
+      if (!fits_event(pending.event_data, packet.payload & 0xff)) return fail(ErrorCode::BadPacket);
       // Without a FUP of its own, it belongs to the asynchronous branch that follows, if that is traced.
       if (!packet.has_ip() && state_.phase == Phase::Following)
         return bind_to_fup(MarkKind::Event, packet.payload, false);

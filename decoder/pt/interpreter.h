@@ -1,6 +1,7 @@
 #pragma once
 
 #include "decoder/flow/stream.h"
+#include "decoder/pt/code_ahead.h"
 #include "decoder/pt/timekeeper.h"
 
 namespace ptdecode::pt {
@@ -59,6 +60,10 @@ class Interpreter {
   void add_branch(u64 from, u64 to, u16 flags);
   void notice_switch();
   bool filtered_out(u64 address) const;
+  void resume_at(u64 target);
+  void place_blind_disable();
+  u64 target_before_abort(u64 traced) const;
+  CodeAhead code_from(u64 ip) const;
 
   // events.cpp
   void on_event(const Packet& packet);

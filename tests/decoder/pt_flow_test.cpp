@@ -143,6 +143,51 @@ TEST_F(PtFlow, Bdm64TakesTheTargetFromTheAbort) {
                              "1010 => 100c abort"}));
 }
 
+TEST_F(PtFlow, Bdm64KeepsATargetFromWhichTheAbortIsReached) {
+  config.errata = pt::Errata::of_cpu(6, 61);
+  trace.sync(0x100a).tsx(true).fup(0x100a).tip(0x1010).tsx(false, true).fup(0x1012).tip(0x100c);
+  EXPECT_THAT(decode(), Contains("1010..1011"));
+  trace = PtPackets().sync(0x1000).tsx(true).fup(0x1000).tnt("N").tsx(false, true).fup(0x1005).tip(0x100c);
+  EXPECT_THAT(decode(), testing::IsSupersetOf({"1000..1001 jcc", "1003..1004"}));
+}
+
+TEST_F(PtFlow, Bdm64TurnsAnOutcomeThatCannotReachTheAbort) {
+  config.errata = pt::Errata::of_cpu(6, 61);
+  trace.sync(0x1000).tsx(true).fup(0x1000).tnt("T").tsx(false, true).fup(0x1003).tip(0x100c);
+  EXPECT_EQ(decode(),
+            (Lines{"transaction at 1000 in-tx", "1000..1001 jcc", "transaction at 1003 abort", "1003 => 100c abort"}));
+}
+
+TEST_F(PtFlow, Skd022RunsTheVmEntry) {
+  context.map(0x2000, from_hex("90 0f01c3"));  // nop; vmresume
+  trace.sync(0x2000).fup(0x2001).pgd().pge(0x2000).fup(0x2000).pgd();
+  EXPECT_EQ(decode(), (Lines{"2000..2000", "2001..2001 vmentry", "2001 => 0 call end vmentry", "0 => 2000 begin",
+                             "2000 => 0 async end"}));
+}
+
+TEST_F(PtFlow, TracingEndsAtAWriteToCr3UnlessAReturnToUserSpaceFollows) {
+  context.map(0x2000, from_hex("eb00 410f22d8 90 c3 0f22d8 480f07"));  // jmp; mov cr3; nop; ret; 2008: mov cr3; sysret
+  trace.sync(0x2000).pgd().pge(0x2008).pgd();
+  EXPECT_EQ(decode(), (Lines{"2000..2000 jmp taken", "2002..2002", "2006 => 0 async end", "0 => 2008 begin",
+                             "2008..200b sysret", "200b => 0 return system end"}));
+}
+
+TEST_F(PtFlow, AnEventsOwnFupResumesAfterAnError) {
+  const Lines resumed{"100a..100a jmp* taken", "error at 9000: Failed to get instruction", "0 => 1000 begin",
+                      "ptwrite 0x1 at 1000", "1000..1001 jcc"};
+  trace.sync(0x100a).tip(0x9000).tnt("T").raw("0292 01000000").fup(0x1000).tnt("N");
+  EXPECT_EQ(decode(), resumed);
+  trace = PtPackets().sync(0x100a).tip(0x9000).raw("0292 01000000").fup(0x1000).tnt("N");
+  EXPECT_EQ(decode(), resumed) << "the FUP itself shows the error";
+  trace = PtPackets().sync(0x100a).tip(0x9000).tnt("T").tsx(true).fup(0x1000).tnt("N");
+  EXPECT_THAT(decode(), testing::IsSupersetOf({"transaction at 1000 in-tx", "1000..1001 jcc"}));
+}
+
+TEST_F(PtFlow, EventDataMustFitItsEvent) {
+  trace.sync(0x1003).raw("0253 01").put(0, 8).raw("0213 010e").fup(0x1004).tip(0x1000).tnt("N");
+  EXPECT_EQ(decode(), (Lines{"error at 1003: Bad packet", "0 => 1000 begin", "1000..1001 jcc"}));
+}
+
 TEST_F(PtFlow, Skl014AppliesOnlyWithAFilter) {
   trace.sync(0x1005).pgd();
   EXPECT_EQ(decode(), (Lines{"1005..1005 call taken", "1010..1012 ret", "1012 => 0 return end"}));
@@ -296,7 +341,7 @@ TEST_F(PtFlow, ThreadChangesAfterTheBranchToTheKernelsSwitch) {
 }
 
 TEST_F(PtFlow, RandomPacketsDecodeAlikeInAnyChunks) {
-  std::mt19937 random(1);  // NOLINT(cert-msc51-cpp)
+  std::mt19937 random(1);  // NOLINT(cert-msc51-cpp,bugprone-random-generator-seed)
   const auto ip = [&] { return 0x1000 + random() % 0x13; };
   size_t lines_seen = 0;
   for (u64 round = 0, time = 1000; round < 40; ++round) {
