@@ -46,7 +46,7 @@ class FlowCounter {
   FlowCounter(Session& session, const FlowCursor& cursor, const DecodeOptions& decode, const Filter& filter)
       : decode_(decode),
         traits_(cursor.traits()),
-        filter_(filter),
+        filter_(session, filter),
         symbolizer_(session.timeline()),
         kernel_start_(session.timeline().kernel_start()),
         blocks_(session.blocks().blocks()),

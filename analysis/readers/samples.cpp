@@ -26,8 +26,8 @@ Sample::Kind public_kind(SampleKind kind) {
 /// Turns batches into the samples that users see.
 class Converter {
  public:
-  Converter(const Session& session, const Itrace& itrace, const Filter& filter)
-      : events_(session, itrace), filter_(filter), symbolizer_(session.timeline()) {}
+  Converter(Session& session, const Itrace& itrace, const Filter& filter)
+      : events_(session, itrace), filter_(session, filter), symbolizer_(session.timeline()) {}
 
   /// Valid until the next call.
   std::span<const Sample> convert(const Batch& batch) {

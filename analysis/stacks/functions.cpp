@@ -39,8 +39,12 @@ Transfer transfer_of(u16 flags) {
   return (flags & kTxAbort) != 0 ? Transfer::IndirectJump : Transfer::Jump;
 }
 
-Functions::Functions(FunctionNames& names, const Timeline& timeline, Blocks blocks, const Filter& filter)
-    : names_(names), timeline_(timeline), blocks_(blocks), filter_(filter), recent_(size_t{1} << kRecentBits) {}
+Functions::Functions(FunctionNames& names, const Timeline& timeline, Blocks blocks, SampleFilter filter)
+    : names_(names),
+      timeline_(timeline),
+      blocks_(blocks),
+      filter_(std::move(filter)),
+      recent_(size_t{1} << kRecentBits) {}
 
 Site Functions::add_site(Edge edge, const Layout& layout) {
   const Block& block = blocks_[edge];
@@ -88,21 +92,9 @@ FunctionId Functions::intern(const Mapping* mapping, const Function& function) {
   const Binary* binary = mapping != nullptr ? &binary_of(*mapping) : nullptr;
   return names_.intern(binary != nullptr ? binary->name() : "", function.name, [&] {
     return FunctionInfo{std::string(function.name), binary != nullptr ? binary->short_name() : std::string(kUnknown),
-                        role_of(function.name, binary), !filter_.tests_code() || passes(mapping, function)};
+                        role_of(function.name, binary),
+                        !filter_.tests_code() || (mapping != nullptr && filter_.passes_function(*mapping, function))};
   });
-}
-
-/// An address in the filter selects the whole function.
-bool Functions::passes(const Mapping* mapping, const Function& function) const {
-  if (mapping == nullptr) return false;
-  constexpr u64 kLongestFunction = 1 << 20;
-  const Location location{mapping, function.start, {function.start, function.end, function.name}};
-  const u64 first = function.start - mapping->offset + mapping->start;
-  const u64 size = filter_.tests_addresses() ? std::clamp<u64>(function.end - function.start, 1, kLongestFunction) : 1;
-  for (u64 byte = 0; byte < size; ++byte) {
-    if (filter_.passes_code(first + byte, location)) return true;
-  }
-  return false;
 }
 
 }  // namespace ptdecode

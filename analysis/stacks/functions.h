@@ -25,7 +25,7 @@ struct Site {
 /// Finds the functions of one recording, and adds them to `names`.
 class Functions {
  public:
-  Functions(FunctionNames& names, const Timeline& timeline, Blocks blocks, const Filter& filter);
+  Functions(FunctionNames& names, const Timeline& timeline, Blocks blocks, SampleFilter filter);
 
   const FunctionNames& names() const { return names_; }
 
@@ -61,7 +61,6 @@ class Functions {
   Site site_in(const Mapping* mapping, u64 address);
   Extent find_extent(const Mapping& mapping, u64 offset);
   FunctionId intern(const Mapping* mapping, const Function& function);
-  bool passes(const Mapping* mapping, const Function& function) const;
 
   FunctionNames& names_;
   const Timeline& timeline_;

@@ -61,10 +61,10 @@ class Pace {
 StackTracker::StackTracker(Session& session, FunctionNames& names, const DecodeOptions& decode, const Filter& filter)
     : session_(session),
       decode_(decode),
-      filter_(filter),
+      filter_(session, filter),
       traits_(traits_with_calls(session)),
       blocks_(session.blocks().blocks()),
-      functions_(names, session.timeline(), blocks_, filter),
+      functions_(names, session.timeline(), blocks_, filter_),
       cursor_(session, flow_options(decode, traits_)),
       lanes_(cursor_.queue_count()) {
   if (!timed() && !decode_.times.empty()) {

@@ -10,14 +10,17 @@
 
 namespace ptdecode {
 
-/// A sample passes if it is in every list that is not empty. Times and cpus are chosen in DecodeOptions.
+/// A sample passes if it is in every list that is not empty. Times and cpus are chosen in DecodeOptions. An element
+/// that matches nothing in the recording adds to the trace's warnings.
 struct Filter {
   std::vector<int> pids{};
   std::vector<int> tids{};
-  std::vector<std::string> comms{};
-  std::vector<std::string> dsos{};     ///< paths or file names
-  std::vector<std::string> symbols{};  ///< names, or run-time addresses in hex
-  std::uint64_t address_range = 1;     ///< the bytes that each address in `symbols` stands for
+  std::vector<std::string> comms{};  ///< names of threads, or globs
+  std::vector<std::string> dsos{};   ///< paths, file names or globs
+
+  /// Full or unqualified names, globs, FILE:LINE, SYMBOL+OFFSET, BINARY+ADDRESS, or run-time addresses in hex.
+  std::vector<std::string> symbols{};
+  std::uint64_t address_range = 1;  ///< the bytes that each address or offset in `symbols` stands for
 };
 
 /// Reads perf's --time: "START,STOP" in seconds, either of which may be empty, several of these with spaces between

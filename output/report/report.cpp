@@ -20,8 +20,8 @@ constexpr unsigned kMostFrames = 8192;  // more than a record can hold
 
 class CountingSink final : public BatchSink {
  public:
-  CountingSink(const Plan& plan, const Timeline& timeline, const EventList& events, const Filter& filter)
-      : plan_(plan), timeline_(timeline), events_(events), filter_(filter) {}
+  CountingSink(const Plan& plan, const Timeline& timeline, const EventList& events, SampleFilter filter)
+      : plan_(plan), timeline_(timeline), events_(events), filter_(std::move(filter)) {}
 
   void prepare(unsigned workers, unsigned /*slots*/) override { counters_.resize(workers); }
 
@@ -118,6 +118,16 @@ std::string abbreviated(u64 number) {
   return fmt::format("{}{}", static_cast<u64>(value), *unit);
 }
 
+/// False if the filter for a column was a pattern that selected other names. As in perf, an address counts as a name.
+bool rows_are_named(std::span<const Table> tables, size_t column, const std::string& name) {
+  const bool is_address = name.find_first_not_of("0123456789abcdefABCDEFx") == std::string::npos &&
+                          name.find_first_of("0123456789") != std::string::npos;
+  return is_address || std::ranges::all_of(tables, [&](const Table& table) {
+           return std::ranges::all_of(table.rows,
+                                      [&](const Row& row) { return table.cells[row.cells[column]].name == name; });
+         });
+}
+
 void write_tables(const Plan& plan, const ReportOptions& options, u64 lost, std::span<const Table> tables,
                   const TextSink& sink) {
   std::string opening;
@@ -132,6 +142,7 @@ void write_tables(const Plan& plan, const ReportOptions& options, u64 lost, std:
                                              : key.field == Field::Symbol ? &options.filter.symbols
                                                                           : nullptr;
     if (key.side != Side::Own || values == nullptr || values->size() != 1) continue;
+    if (!rows_are_named(tables, &key - plan.keys.data(), values->front())) continue;
     omitted.push_back(key.field);
     opening += fmt::format("# {}: {}\n", key.column, printable(values->front()));
   }
@@ -212,7 +223,7 @@ class ReportSum final : public Aggregation {
                    .decode_trace = options.decode_trace},
           events(session, sampling.itrace, options.decode_trace),
           plan(make_plan(session, options, events, sampling.itrace)),
-          counts(plan, session.timeline(), events, options.filter) {
+          counts(plan, session.timeline(), events, {session, options.filter}) {
       own_up(session, options, plan, events);
       // With -g none, perf synthesizes no call chains, and so its Children repeat Self. Here --children undoes that.
       const bool as_perf = plan.is_text() && !plan.has_graphs() && !options.children;

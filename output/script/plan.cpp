@@ -80,7 +80,9 @@ Plan::Plan(Session& session, const ScriptOptions& options)
       itrace(choose_itrace(session, options.itrace, ItraceDefaults::Script)),
       traits(session.traits(itrace)),
       events(session, itrace, options.decode_trace),
-      filter(options.filter),
+      filter(session, options.filter),
+      graph_functions(match_or_warn(session, options.graph_functions)),
+      stop_bt(match_or_warn(session, options.stop_bt)),
       // As in perf, the depth that --itrace asks for wins.
       most_frames(
           std::max(options.max_stack, itrace.call_chain || itrace.add_call_chain ? itrace.call_chain_size : 0)) {

@@ -45,6 +45,8 @@ struct Plan {
   TraceTraits traits;
   EventList events;
   SampleFilter filter;
+  CodeMatcher graph_functions;
+  CodeMatcher stop_bt;
   std::vector<Style> styles;  ///< by event
   Fields all_fields;
   size_t most_frames;

@@ -113,15 +113,13 @@ inline void SamplePrinter::put_source_line(TextBuffer& out, const Style& style, 
 }
 
 void SamplePrinter::put_chain(TextBuffer& out, const Batch& batch, const RawSample& sample, const Style& style) {
-  const std::vector<std::string>& stops = plan_.options.stop_bt;
   collect_frames(batch, sample, style.event->attr, plan_.most_frames, frames_);
   out.put('\n');
   for (const u64 address : frames_) {
     put_cached(out, Piece::Frame, style, sample.task.space, address,
                [&](TextBuffer& text) { code_.put_frame(text, style, sample.task, address); });
-    if (stops.empty()) continue;
-    const std::string_view name = code_.symbolizer().resolve(sample.task, address).symbol.name;
-    if (std::find(stops.begin(), stops.end(), name) != stops.end()) break;
+    if (plan_.stop_bt.empty()) continue;
+    if (plan_.stop_bt.matches_function(code_.symbolizer().resolve(sample.task, address))) break;
   }
 }
 

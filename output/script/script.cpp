@@ -39,10 +39,10 @@ bool needs_order(const Plan& plan) {
 /// --graph-function: lets a thread's samples pass while it is inside one of the functions.
 class FunctionGate {
  public:
-  explicit FunctionGate(const std::vector<std::string>& names) : names_(names) {}
+  explicit FunctionGate(const CodeMatcher& functions) : functions_(functions) {}
 
   bool passes(const RawSample& sample, Symbolizer& symbolizer) {
-    if (names_.empty()) return true;
+    if (functions_.empty()) return true;
     const std::pair thread(thread_key(sample.task, sample.cpu), sample.task.life);
     const auto inside = entry_depths_.find(thread);
     if (inside != entry_depths_.end()) {
@@ -53,14 +53,13 @@ class FunctionGate {
       if (sample.flags & kReturn) return true;
     }
     if (sample.kind != SampleKind::Branch || (sample.flags & (kCall | kTraceBegin)) == 0) return false;
-    const std::string_view name = symbolizer.resolve(sample.task, sample.addr).symbol.name;
-    if (std::find(names_.begin(), names_.end(), name) == names_.end()) return false;
+    if (!functions_.matches_function(symbolizer.resolve(sample.task, sample.addr))) return false;
     entry_depths_[thread] = sample.depth;
     return true;
   }
 
  private:
-  const std::vector<std::string>& names_;
+  const CodeMatcher& functions_;
   std::map<std::pair<ThreadKey, u32>, u32> entry_depths_;  ///< by thread and life
 };
 
@@ -68,7 +67,7 @@ class FunctionGate {
 class Printer {
  public:
   Printer(const Plan& plan, Dlfilter* plugin, size_t budget)
-      : plan_(plan), plugin_(plugin), code_(plan), head_(plan), gate_(plan.options.graph_functions) {
+      : plan_(plan), plugin_(plugin), code_(plan), head_(plan), gate_(plan.graph_functions) {
     if (plugin == nullptr && plan.options.graph_functions.empty() && RunPrinter::serves(plan)) {
       runs_.emplace(plan, code_, head_, budget - budget / 4);
       budget /= 4;

@@ -71,6 +71,13 @@ class Binary : public Code {
   /// extent may have another symbol.
   virtual Symbol symbol(u64 offset) const = 0;
 
+  /// In order of offset. Unlike the other questions, this one never makes a missing file a problem to report.
+  virtual std::vector<Symbol> all_symbols() const {
+    std::vector<Symbol> symbols;
+    for (const Function& function : functions()) symbols.push_back({function.start, function.end, function.name});
+    return symbols;
+  }
+
   /// The address that the file's own headers give to `offset`.
   virtual u64 link_address(u64 offset) const = 0;
 

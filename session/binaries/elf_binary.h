@@ -15,6 +15,7 @@ class ElfBinary : public NamedBinary {
 
   Bytes peek(u64 offset) const override { return bytes_from(code().bytes, offset); }
   Symbol symbol(u64 offset) const override;
+  std::vector<Symbol> all_symbols() const override { return symbols().all(); }
   u64 link_address(u64 offset) const override;
   std::optional<u64> offset_of(u64 address) const override;
   std::vector<SourceLine> lines(u64 offset) const override;

@@ -17,6 +17,9 @@ class AnonymousBinary final : public NamedBinary {
 
   Bytes peek(u64 /*offset*/) const override { return {}; }
   Symbol symbol(u64 offset) const override;
+  std::vector<Symbol> all_symbols() const override {
+    return map_.get([&] { return map_path(); }).symbols.all();
+  }
   std::vector<UsedFile> files() const override;
 
  private:

@@ -64,6 +64,12 @@ class SymbolTable {
   const RawSymbol& raw(size_t position) const { return list_.symbols_[list_.order_[position].index]; }
   std::string_view name(size_t position) const { return symbol(list_.order_[position].index).name; }
 
+  std::vector<Symbol> all() const {
+    std::vector<Symbol> symbols;
+    for (const SymbolList::Key& key : list_.order_) symbols.push_back(symbol(key.index));
+    return symbols;
+  }
+
  private:
   struct SearchTree;
 
