@@ -15,6 +15,8 @@ find_library(SIM_ZSTD zstd REQUIRED)
 find_library(SIM_ZYDIS Zydis REQUIRED)
 find_program(SIM_PYTHON python3 REQUIRED)
 
+set(PTDECODE_SIM_SEED 1 CACHE STRING "Varies the scheduling, interrupts, clocks and addresses of the test corpus")
+
 get_filename_component(SIM_ROOT ${CMAKE_CURRENT_SOURCE_DIR}/../.. ABSOLUTE)
 set(SIM_TOOLS ${CMAKE_BINARY_DIR}/sim)
 set(SIM_PROGRAMS ${SIM_TOOLS}/programs)
@@ -62,7 +64,7 @@ add_custom_target(sim_tools)
 add_dependencies(sim_tools tracesim sim_capture sim_programs)
 
 add_custom_command(OUTPUT ${SIM_CORPUS}/cases.txt
-  COMMAND ${SIM_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/make_corpus.py --build ${CMAKE_BINARY_DIR}
+  COMMAND ${SIM_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/make_corpus.py --build ${CMAKE_BINARY_DIR} --seed ${PTDECODE_SIM_SEED}
   DEPENDS tracesim sim_capture sim_programs ${SIM_PROGRAM_FILES} make_corpus.py cases.py simulator.py
   COMMENT "Simulating the test corpus" VERBATIM)
 add_custom_target(sim_corpus DEPENDS ${SIM_CORPUS}/cases.txt)

@@ -27,6 +27,7 @@ template <class... Args>
 constexpr uint64_t align_up(uint64_t value, uint64_t unit) { return (value + unit - 1) / unit * unit; }
 
 // SplitMix64. The standard distributions differ between libraries, and a seed must mean one recording.
+// For the same reason, never draw twice in one expression: compilers differ in which they evaluate first.
 class Random {
  public:
   explicit Random(uint64_t seed) : state_(seed) {}

@@ -7,6 +7,7 @@ COMMANDS = {
     "long": "./worker 1 40 1",
     "two": "./worker 2 20 1",
     "three": "./worker 3 4 1",
+    "eight": "./worker 8 9 1",
     "many": "./worker 300 0 1",
     "nopie": "./worker-nopie 1 20 1",
     "i386": "./worker-i386 1 8 1",
@@ -29,6 +30,7 @@ COMMANDS = {
 
 FAMILY = "run=launcher exec=three exec=raytrace"
 KERNEL = "run=three kernel=vmlinux cpus=2"
+PERF_SYNC = "psb_period=3 sync_period=0 watermark=65536"
 ETM_THREAD = "format=etm4 per_thread"
 SEVERAL_A64 = "run=three-a64 run=raytrace-a64 run=solo-a64"
 VERSION_2 = "perf_differs='it cannot read header version 2'"
@@ -68,6 +70,12 @@ CASES = {
     "pt-ptwrite-nofup": "run=ptwrite ptw=1",
     "pt-filter": "run=long filter=work filter=compare",
     "pt-overflow": "run=solo overflow=15000 cpus=1 raw",
+
+    # As hardware records: a sync point every 16 KiB, or an MTC for every few packets and frequent kernel entries.
+    # Wide addresses and uncompressed returns make several sync periods out of few instructions.
+    "pt-16k-cpus": f"run=eight {PERF_SYNC} cpus=12 system_wide noretcomp wide_ips=100 preempt=60 migrate=90",
+    "pt-16k-cyc": f"run=long {PERF_SYNC} cyc cpus=2",
+    "pt-16k-mtc": f"run=long {PERF_SYNC} cpus=2 mtc_period=1 interrupt=450 preempt=1",
 
     # Ways of recording
     "pt-multi": f"{FAMILY} same_layout long_tnt=10 wide_ips=5",

@@ -30,6 +30,7 @@ def main() -> None:
         simulator = Simulator(args.build, Path(work), COMMANDS)
         for name in names:
             simulator.record(corpus / name, corpus / "symfs", f"{DEFAULTS} {CASES[name]}", args.seed)
+    (corpus / "seed.txt").write_text(str(args.seed))
     index.write_text("".join(f"{name}\n" for name in names))  # last, because it marks the corpus as whole
 
 

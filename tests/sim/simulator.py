@@ -1,4 +1,5 @@
 """Runs programs under QEMU with the capture plugin, and turns the captures into recordings with tracesim."""
+import resource
 import shlex
 import shutil
 import subprocess
@@ -13,6 +14,13 @@ GUESTS = {
     "-i386": ("qemu-i386", "/usr/i686-linux-gnu"),
     "": ("qemu-x86_64", ""),
 }
+HOST_LIBRARIES = "/usr/lib/x86_64-linux-gnu"
+STACK_BYTES = 8 << 20
+
+
+def limit_stack() -> None:
+    """QEMU sizes the guest's stack by this limit, and the C library those of threads."""
+    resource.setrlimit(resource.RLIMIT_STACK, (STACK_BYTES, resource.getrlimit(resource.RLIMIT_STACK)[1]))
 
 
 class Simulator:
@@ -35,14 +43,17 @@ class Simulator:
         emulator, root = next(guest for suffix, guest in GUESTS.items() if command[0].endswith(suffix))
         qemu, *options = emulator.split()
         if root:
-            options += ["-L", root, "-E", f"LD_LIBRARY_PATH={root}/lib"]
+            options += ["-L", root]
+        # Without a path, the loader would search /etc/ld.so.cache, which depends on what is installed.
+        options += ["-E", f"LD_LIBRARY_PATH={f'{root}/lib' if root else HOST_LIBRARIES}", "-r", "6.1.0", "-seed", "1"]
         path = shutil.which(qemu)
         if path is None:
             raise SystemExit(f"{qemu} is missing: install the package qemu-user")
         directory.mkdir(parents=True)
         plugin = f"{self.tools / 'capture.so'},dir={directory},root={root}"
-        subprocess.run([path, *options, "-seed", "1", "-plugin", plugin, *command], cwd=self.programs, check=True,
-                       stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, env={"LC_ALL": "C", "PYTHONHASHSEED": "0"})
+        subprocess.run([path, *options, "-plugin", plugin, *command], cwd=self.programs, check=True,
+                       stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, preexec_fn=limit_stack,
+                       env={"LC_ALL": "C", "PYTHONHASHSEED": "0"})
         return directory
 
     def record(self, out: Path, symfs: Path, settings: str, seed: int = 1) -> None:

@@ -5,6 +5,8 @@
 #include <set>
 
 #include "tests/sim/truth_reader.h"
+#include "tests/support/paths.h"
+#include "tests/support/process.h"
 
 namespace ptdecode::sim {
 namespace {
@@ -87,6 +89,23 @@ TEST(Truth, ListingsAddUpToTheSummary) {
   EXPECT_EQ(instructions, truth.instructions);
   EXPECT_EQ(branches, truth.branches);
   EXPECT_EQ(truth.function("trace_ray").binary, "/opt/demo/raytrace");
+}
+
+// These cases have threads, forks and loaded libraries, whose paths through the C library vary most easily.
+TEST(Corpus, IsTheSameWhenMadeAgainInAnotherFolder) {
+  namespace fs = std::filesystem;
+  const fs::path corpus = PTDECODE_CORPUS;
+  const test::TempDir build;
+  fs::copy(corpus.parent_path() / "sim", build / "sim", fs::copy_options::recursive);
+  const fs::path script = fs::path(PTDECODE_SOURCE) / "tests/sim/make_corpus.py";
+  for (const char* name : {"pt-multi", "pt-256cpu"}) {
+    const test::Outcome outcome = test::run({"python3", "-B", script, "--build", build.path(), "--only", name, "--seed",
+                                             test::read_file(corpus / "seed.txt")});
+    ASSERT_EQ(outcome.status, 0) << outcome.err;
+    for (const char* file : {"perf.data", "truth.json"}) {
+      EXPECT_TRUE(test::read_file(build / "corpus" / name / file) == test::read_file(corpus / name / file)) << name;
+    }
+  }
 }
 
 TEST(Truth, ListsCasesByPattern) {

@@ -2,6 +2,7 @@
 //
 //     -plugin capture.so,dir=DIRECTORY,root=GUEST_ROOT
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -16,6 +17,7 @@
 #include <vector>
 
 #include "tests/sim/capture/format.h"
+#include "tests/sim/capture/turns.h"
 
 // The part of version 1 of QEMU's plugin interface that is used. Debian 12 ships no header for it.
 extern "C" {
@@ -47,19 +49,30 @@ struct Guest {
   size_t word_size;
   size_t sp_offset, thumb_offset;  // in QEMU 7.2's CPUArchState
   int64_t read, write, mmap, munmap, clone, execve, exit, exit_group, wait4, futex, sched_yield, rt_sigreturn;
+  int64_t clock_nanosleep, fstatat;  // the latter is -1 where no program needs it
 };
 
 constexpr std::array kGuests = {
-    Guest{"x86_64", 8, 32, 0, 0, 1, 9, 11, 56, 59, 60, 231, 61, 202, 24, 15},
-    Guest{"i386", 4, 16, 0, 3, 4, 192, 91, 120, 11, 1, 252, 114, 240, 158, 173},
-    Guest{"aarch64", 8, 312, 0, 63, 64, 222, 215, 220, 221, 93, 94, 260, 98, 124, 139},
-    Guest{"arm", 4, 52, 333, 3, 4, 192, 91, 120, 11, 1, 248, 114, 240, 158, 173},
+    Guest{"x86_64", 8, 32, 0, 0, 1, 9, 11, 56, 59, 60, 231, 61, 202, 24, 15, 230, 262},
+    Guest{"i386", 4, 16, 0, 3, 4, 192, 91, 120, 11, 1, 252, 114, 240, 158, 173, 267, -1},
+    Guest{"aarch64", 8, 312, 0, 63, 64, 222, 215, 220, 221, 93, 94, 260, 98, 124, 139, 115, 79},
+    Guest{"arm", 4, 52, 333, 3, 4, 192, 91, 120, 11, 1, 248, 114, 240, 158, 173, 265, -1},
 };
 
+// Never destroyed, because threads still wait in it when their process exits.
+Turns* turns;
+
 struct ThreadState {
+  // QEMU has cleared the word that pthread_join() waits on by now.
+  ~ThreadState() {
+    if (exiting) turns->pass();
+  }
+
   std::vector<uint64_t> words;
   std::array<uint64_t, 5> arguments{};  // of the system call in progress
   uint64_t sp = 0;
+  Turns::Waiter waiter;
+  bool exiting = false;
 };
 
 const Guest* guest;
@@ -91,7 +104,7 @@ void put(std::string_view text) {
 }
 
 uint64_t guest_word(uint64_t value) { return guest->word_size == 8 ? value : static_cast<uint32_t>(value); }
-const char* guest_memory(uint64_t address) { return reinterpret_cast<const char*>(guest_base + guest_word(address)); }
+char* guest_memory(uint64_t address) { return reinterpret_cast<char*>(guest_base + guest_word(address)); }
 
 // Version 1 of the interface cannot read registers. But this is called straight from translated code, which on an
 // x86-64 host keeps the address of the guest's registers in RBP: the word that our own frame saved.
@@ -127,6 +140,23 @@ Syscall classify(int64_t number) {
   return number == guest->rt_sigreturn ? Syscall::Sigreturn : Syscall::Other;
 }
 
+// Threads take turns where one would sleep or wait.
+void take_turns(int64_t number) {
+  const auto& [a0, a1, a2, a3, a4] = self.arguments;
+  const int operation = static_cast<int>(a1) & FUTEX_CMD_MASK;
+  if (number == guest->futex && (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET)) {
+    self.waiter.futex = reinterpret_cast<const uint32_t*>(guest_memory(a0));
+    self.waiter.value = a2;
+    self.waiter.has_timeout = a3 != 0;
+    turns->yield(self.waiter);
+  } else if (number == guest->sched_yield || number == guest->clock_nanosleep) {
+    turns->yield(self.waiter);
+  } else if (number == guest->clone && (a0 & CLONE_THREAD)) {
+    turns->join(self.waiter);
+  }
+  self.exiting = number == guest->exit;
+}
+
 void on_syscall(uint64_t /*id*/, unsigned /*vcpu*/, int64_t number, uint64_t a0, uint64_t a1, uint64_t a2, uint64_t a3,
                 uint64_t a4, uint64_t /*a5*/, uint64_t /*a6*/, uint64_t /*a7*/) {
   self.arguments = {a0, a1, a2, a3, a4};
@@ -142,11 +172,15 @@ void on_syscall(uint64_t /*id*/, unsigned /*vcpu*/, int64_t number, uint64_t a0,
     put(guest_memory(a3));
   }
   flush();  // the call may not return, or may return twice
+  take_turns(number);
 }
 
 void on_syscall_return(uint64_t /*id*/, unsigned /*vcpu*/, int64_t number, int64_t result) {
   const auto& [a0, a1, a2, a3, a4] = self.arguments;
-  if (result < 0 && result > -4096) return;
+  const bool failed = result < 0 && result > -4096;
+  const bool starts_thread = number == guest->clone && (a0 & CLONE_THREAD);
+  if (failed && starts_thread) turns->leave();
+  if (failed) return;
   if (number == guest->munmap) {
     put(Tag::Munmap, guest_word(a0));
     self.words.push_back(a1);
@@ -154,7 +188,13 @@ void on_syscall_return(uint64_t /*id*/, unsigned /*vcpu*/, int64_t number, int64
     put(Tag::Mmap, guest_word(result));
     put(std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(a4)).native());
   } else if (number == guest->clone && result != 0) {
-    put(a0 & CLONE_THREAD ? Tag::Thread : Tag::Fork, result);
+    put(starts_thread ? Tag::Thread : Tag::Fork, result);
+    if (starts_thread) Turns::await(self.waiter);
+  } else if (number == guest->clone) {
+    turns->forget_others();
+  } else if (number == guest->fstatat) {
+    // The loader compares the devices of libraries, which depend on where the build is. st_dev is the first word.
+    std::fill_n(guest_memory(a2), guest->word_size, 1);
   }
 }
 
@@ -171,6 +211,7 @@ extern "C" [[gnu::visibility("default")]] int qemu_plugin_install(uint64_t id, c
     if (argument.starts_with("root=")) root = argument.substr(5);
   }
   if (guest == nullptr || directory.empty()) return 1;
+  turns = new Turns;
   qemu_plugin_register_vcpu_tb_trans_cb(id, on_translate);
   qemu_plugin_register_vcpu_syscall_cb(id, on_syscall);
   qemu_plugin_register_vcpu_syscall_ret_cb(id, on_syscall_return);

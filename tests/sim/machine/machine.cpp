@@ -40,7 +40,8 @@ void Machine::boot() {
     const uint64_t text = settings_.coresight() ? 0xffff800008000000 : 0xffffffff81000000;
     world_.recorder.kernel_mmap(text, 0xe02000, text, "[kernel.kallsyms]_text");
   }
-  const uint64_t start = world_.clock.hz * world_.random.between(100, 90000) + world_.random.below(world_.clock.hz);
+  const uint64_t seconds = world_.random.between(100, 90000);
+  const uint64_t start = world_.clock.hz * seconds + world_.random.below(world_.clock.hz);
   Process& swapper = processes_.emplace_back(Process{.cr3 = 0x2a10000});
   for (int i = 0; i < static_cast<int>(settings_.cpus); i++) {
     const int number = settings_.cpu_number(i);

@@ -1,8 +1,11 @@
 # The programs that the simulator traces. Debian's GCC builds them whatever compiles the project, and without the
 # project's flags, so that they are the same in every build.
 set(outputs "")
-set(common_flags -O2 -g -Wall -Wextra -Werror -Wl,--build-id -I${SIM_ROOT} -ffile-prefix-map=${SIM_ROOT}=.
-                 -ffile-prefix-map=${CMAKE_CURRENT_BINARY_DIR}=.)
+set(common_flags -O2 -g -Wall -Wextra -Werror -Wl,--build-id -I${SIM_ROOT})
+foreach(folder ${SIM_ROOT} ${CMAKE_CURRENT_BINARY_DIR})
+  # GCC 12 passes only the second option on to the assembler.
+  list(APPEND common_flags -ffile-prefix-map=${folder}=. -fdebug-prefix-map=${folder}=.)
+endforeach()
 
 # sim_program(NAME COMPILER SOURCE FLAG...); COMPILER is the name of a Debian package.
 function(sim_program name package source)

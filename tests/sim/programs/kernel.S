@@ -1,5 +1,6 @@
 /* A stand-in for vmlinux with the symbols that perf looks for or, with MODULE, for a module. It is never run: the
  * simulator walks it, choosing conditional branches at random, except JO, where the scheduler decides. */
+.file "kernel.S" /* or the linker names a temporary file in the symbol table */
 #ifdef MODULE /* local symbols need no relocation */
 #define FUNCTION(name) .p2align 4; .type name, @function; name:
 #else

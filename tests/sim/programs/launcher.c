@@ -25,9 +25,9 @@ int main(int argc, char** argv) {
       _exit(1);
     }
   }
-  if (!fork()) return run_library("./libsecond.so") + work(1) == 0;
-  printf("%u\n", run_library("./libfirst.so"));
-  printf("%u\n", run_library("./libsecond.so"));
+  if (!fork()) return run_library(BESIDE("libsecond.so")) + work(1) == 0;
+  printf("%u\n", run_library(BESIDE("libfirst.so")));
+  printf("%u\n", run_library(BESIDE("libsecond.so")));
   while (wait(NULL) > 0) work(2);
   return 0;
 }

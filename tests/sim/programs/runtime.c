@@ -38,7 +38,7 @@ static KEEP int run_jit(void) {
 }
 
 static KEEP int run_vdso(void) {
-  void* vdso = dlopen("./vdso.so", RTLD_NOW);
+  void* vdso = dlopen(BESIDE("vdso.so"), RTLD_NOW);
   if (!vdso) return 1;
   int (*get_time)(clockid_t, struct timespec*) = dlsym(vdso, "__vdso_clock_gettime");
   struct timespec now;
