@@ -52,6 +52,7 @@ struct Step {
   const FlowSlice* slice = nullptr;  ///< Slice: the steps that it stands for
   size_t record = 0;                 ///< Record: its number in the recording
   u64 cycle_base = 0;                ///< the queue's cycles from which the flow counts
+  bool outside_call = false;         ///< one call is chosen, and this is no part of it
 
   // For a Slice.
   const SlicedFlow& sliced_flow() const { return static_cast<const SlicedFlow&>(**flow); }

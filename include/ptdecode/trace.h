@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -48,6 +49,19 @@ struct TimeRange {
   std::uint64_t last = UINT64_MAX;
 };
 
+/// Where one call lies in its recording. `find_call` in ptdecode/calls.h makes it of the call's id.
+struct CallExtent {
+  std::string function;
+  bool inlined = false;
+  int pid = -1;
+  int tid = -1;
+  std::int64_t thread = 0;         ///< unlike `tid`, it tells the idle threads of the cpus apart
+  std::uint64_t first = 0;         ///< the instructions that the thread ran before the call
+  std::uint64_t instructions = 0;  ///< those that it ran until the call's end
+  bool timed = false;              ///< if so, `times` holds the times of all its samples
+  TimeRange times{};
+};
+
 /// How to run one decode. Results never depend on `jobs`.
 struct DecodeOptions {
   unsigned jobs = 0;               ///< threads; 0 for as many as the process may use
@@ -59,6 +73,9 @@ struct DecodeOptions {
 
   /// Told the trace bytes done and their total, on the calling thread. What it throws ends the decode.
   std::function<void(std::uint64_t done, std::uint64_t total)> progress{};
+
+  /// Only this call: its instructions, and its branches from the one that made it to the one that returned.
+  std::optional<CallExtent> call{};
 };
 
 /// The mappings of one process at one moment. It has a meaning only to the Trace that it came from.

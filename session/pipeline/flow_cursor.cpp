@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "session/pipeline/call_cutter.h"
 #include "session/pipeline/flow_supply.h"
 
 namespace ptdecode {
@@ -10,6 +11,14 @@ namespace {
 std::vector<Queue> open_queues(const Session& session, const FlowOptions& options) {
   return options.decode_trace && session.format() != nullptr ? session.format()->queues(options.queues)
                                                              : std::vector<Queue>{};
+}
+
+/// A call is found by counting its thread's instructions, so every step before it is needed, and none as a slice.
+FlowOptions fitted_to_call(FlowOptions options) {
+  if (!options.decode.call) return options;
+  options.needs_history = options.needs_all_cpus = true;
+  options.digester = nullptr;
+  return options;
 }
 
 Selection select_chunks(const std::vector<Queue>& queues, const TraceTraits& traits, const FlowOptions& options) {
@@ -153,8 +162,20 @@ struct FlowCursor::Impl {
   TraceTraits traits = session.traits(options.queues.itrace);
   RecordingInput input{session, options, traits};
   Merge merge{input, session.blocks().blocks(), cpus_of(input.queues()), options.order, ties_of(session, traits)};
+  std::optional<CallCutter> cutter;
 
-  Impl(Session& opened, FlowOptions chosen) : session(opened), options(std::move(chosen)) {}
+  Impl(Session& opened, FlowOptions chosen) : session(opened), options(fitted_to_call(std::move(chosen))) {
+    if (!options.decode.call) return;
+    cutter.emplace(*options.decode.call, session.data(), session.blocks().blocks(), options.cut_to_call);
+  }
+
+  const Step* next_of_call() {
+    if (const Step* part = cutter->next()) return part;
+    const Step* step = cutter->ended() ? nullptr : merge.next();
+    if (step == nullptr) return nullptr;
+    cutter->take(*step);
+    return cutter->next();
+  }
 };
 
 FlowCursor::FlowCursor(Session& session, const FlowOptions& options)
@@ -162,7 +183,7 @@ FlowCursor::FlowCursor(Session& session, const FlowOptions& options)
 FlowCursor::~FlowCursor() = default;
 
 const Step* FlowCursor::next() {
-  const Step* step = impl_->merge.next();
+  const Step* step = impl_->cutter ? impl_->next_of_call() : impl_->merge.next();
   if (step == nullptr) {
     if (const auto gaps = gaps_of(health())) impl_->session.warn(*gaps);
   } else if (step->kind == Step::Kind::Mark && step->mark->kind == MarkKind::Error &&

@@ -22,6 +22,10 @@ struct FlowOptions {
   /// Likewise for the queues of cpus other than `decode.cpus`. If not, they are not decoded.
   bool needs_all_cpus = false;
 
+  /// Whether steps are cut at the ends of `decode.call`, and marked as outside it. If not, the consumer selects the
+  /// call by itself. Either way the steps stop soon after the call.
+  bool cut_to_call = true;
+
   const Selection* chunks = nullptr;  ///< if set, exactly these are decoded
 
   Digester* digester = nullptr;  ///< if set, Slice steps come too. It must outlive the cursor.
@@ -33,6 +37,7 @@ bool selects_cpu(const DecodeOptions& decode, i32 cpu);
 bool selects_time(const DecodeOptions& decode, u64 time);
 
 inline bool selects_time(const DecodeOptions& decode, const TraceTraits& traits, const Step& step) {
+  if (step.outside_call) return false;
   return decode.times.empty() || !traits.timed ||
          selects_time(decode, std::max<u64>(traits.conversion.to_ns(step.time), 1));
 }

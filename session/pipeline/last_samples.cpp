@@ -125,7 +125,7 @@ void select_end(Itinerary& thread, const std::vector<ChunkTimes>& times, Selecti
 
 std::optional<Tails> collect_from_end(Session& session, const SamplingOptions& options) {
   const FlowOptions flow = SampleStream::flow_options(options);
-  const bool filtered = !options.decode.times.empty() || !options.decode.cpus.empty();
+  const bool filtered = !options.decode.times.empty() || !options.decode.cpus.empty() || options.decode.call;
   if (session.format() == nullptr || !options.decode_trace || flow.needs_history || filtered) return std::nullopt;
   const TraceTraits traits = session.traits(options.itrace);
   const std::vector<Queue> queues = session.format()->queues(flow.queues);

@@ -70,7 +70,8 @@ bool SampleStream::next(Batch& batch) {
     if (step == nullptr) return !batch.empty();
     if (step->kind == Step::Kind::Record) {
       const Record record = session_.data().record(step->record);
-      const bool selected = selects_cpu(options_.decode, record.cpu) && selects_time(options_.decode, record.time);
+      const bool selected =
+          !step->outside_call && selects_cpu(options_.decode, record.cpu) && selects_time(options_.decode, record.time);
       recorded_.take(step->record, record, selected, sampler_, batch);
       continue;
     }
