@@ -19,6 +19,7 @@ class Calls final : public Command {
     input_.declare(options);
     options.value("--function", "NAME", function_, "Only this function, with a histogram and its slowest calls");
     options.flag("--explain", explain_, "Show where the slowest call of --function spent its time");
+    options.flag("--inline", inlines_, "Count inlined functions too");
     options.value("--format", "NAME", set_format, "text, csv or json");
     decode_.declare(options);
   }
@@ -36,16 +37,17 @@ class Calls final : public Command {
   CallProfile measure() const {
     if (input_.has_several()) {
       return measure_calls(input_.recordings(decode_.times()),
-                           {decode_.options_without_times(), decode_.filter, function_});
+                           {decode_.options_without_times(), decode_.filter, function_, inlines_});
     }
     const Trace trace = input_.open();
-    return measure_calls(trace, {decode_.decode_options(trace), decode_.filter, function_});
+    return measure_calls(trace, {decode_.decode_options(trace), decode_.filter, function_, inlines_});
   }
 
   InputOptions input_;
   DecodeChoice decode_;
   std::string function_;
   bool explain_ = false;
+  bool inlines_ = false;
   CallFormat format_ = CallFormat::Text;
 };
 

@@ -20,6 +20,7 @@ struct ExportRequest {
   InputOptions input;
   DecodeChoice decode;
   bool filtered = false;  ///< whether `decode` chooses only a part of the trace
+  bool inlines = false;   ///< --inline, which several families have
   std::string format;
   std::string output;                    ///< "-" for standard output
   std::vector<std::string> input_files;  ///< which no output may replace

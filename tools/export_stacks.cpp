@@ -45,7 +45,9 @@ class Stacks final : public Exporter {
       if (name != "instructions" && name != "time") throw std::runtime_error("the weights are instructions and time");
       weight_ = name == "time" ? StackWeight::Time : StackWeight::Instructions;
     };
-    options.of({"folded", "pprof", "html"}).value("--weight", "NAME", set_weight, "instructions (default) or time");
+    Options& own = options.of({"folded", "pprof", "html"});
+    own.value("--weight", "NAME", set_weight, "instructions (default) or time");
+    own.value("--max-stack", "N", max_stack_, "Keep only the innermost N frames of each stack");
   }
 
   int run(const ExportRequest& request) override {
@@ -53,6 +55,8 @@ class Stacks final : public Exporter {
                                : request.format == "pprof" ? StackFormat::Pprof
                                                            : StackFormat::Html;
     StackOptions options{request.decode.options_without_times(), request.decode.filter, format, weight_};
+    options.inlines = request.inlines;
+    options.max_stack = max_stack_;
     if (request.input.has_several()) {
       const RecordingSet recordings = request.input.recordings(request.decode.times());
       request.write([&](const TextSink& sink) { write_stacks(recordings, options, sink); });
@@ -66,6 +70,7 @@ class Stacks final : public Exporter {
   }
 
   StackWeight weight_ = StackWeight::Instructions;
+  unsigned max_stack_ = 0;
 };
 
 class Timelines final : public Exporter {
@@ -85,6 +90,7 @@ class Timelines final : public Exporter {
     options_.decode = request.decode.decode_options(trace);
     options_.filter = request.decode.filter;
     options_.format = request.format == "chrome" ? TimelineFormat::Chrome : TimelineFormat::Perfetto;
+    options_.inlines = request.inlines;
     options_.next_file = [&] {
       file->commit();
       file = std::make_unique<OutputFile>(numbered(request.output, ++number), rules);

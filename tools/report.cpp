@@ -47,6 +47,9 @@ class Report final : public Command {
     options.flag("--no-children", set(report_.children, false), "Do not");
     options.value("-g,--call-graph", "[LIST]", graph, "graph|flat|folded|none, threshold, caller|callee, period|count");
     options.value("--max-stack", "N", report_.max_stack, "The most frames in a call chain (127)");
+    options.flag("--inline", report_.inlines, "Inlined functions are symbols and frames");
+    options.flag(
+        "--no-inline", [this] { report_.inlines = false; }, "They are not (the default)");
     options.flag("-b,--branch-stack", set(report_.branch_stack, true), "Count the branches of branch stacks");
     options.flag("--no-branch-stack", set(report_.branch_stack, false), "Count samples even if they have those");
     options.flag("--header", report_.header, "Begin with how the recording was made");

@@ -39,17 +39,32 @@ Place Counter::place_of(const Task& task, u64 address, Role role) {
   place.shown = role == Role::BranchEnd || !filter_.tests_code() || filter_.passes_code(address, location);
   // In perf's text, frames and branches without a symbol are told apart by their run-time addresses.
   const bool by_address = nameless && role != Role::Self && plan_.is_text();
-  place.named_by_address = by_address && role == Role::Frame;
+  place.named_by_address = by_address && role != Role::BranchEnd;
   if (nameless || plan_.has(Field::Srcline)) place.offset = location.offset;
   if (by_address || plan_.has(Field::Address)) place.address = address;
   return place;
+}
+
+/// With inlined functions, a frame is several places, and any other address is in the innermost function.
+Counter::Path Counter::extend_slowly(Path path, const Task& task, u64 address, Role role) {
+  const Place real = place_of(task, address, role);
+  if (!plan_.inlines || !real.symbol) return tally_.extend(path, real);
+  const u64 offset = symbolizer_.locate(task, address).offset;
+  const std::vector<SourceLine> lines = real.binary->lines(role == Role::Caller ? offset - 1 : offset);
+  for (size_t level = 0; level + 1 < lines.size(); ++level) {
+    Place inlined = real;
+    if (!lines[level].function.empty()) inlined.symbol.name = lines[level].function;
+    path = tally_.extend(path, inlined);
+    if (role == Role::Self || role == Role::BranchEnd) return path;
+  }
+  return tally_.extend(path, real);
 }
 
 inline Counter::Path Counter::extend(Path path, const Task& task, u64 address, Role role) {
   const u64 hash = mix(0, address + (task.space << 20) + (u64{path} << 29));
   Shortcut& shortcut = shortcuts_[hash >> 40 & (shortcuts_.size() - 1)];
   if (shortcut.address != address || shortcut.space != task.space || shortcut.from != path) [[unlikely]] {
-    shortcut = {address, task.space, path, tally_.extend(path, place_of(task, address, role))};
+    shortcut = {address, task.space, path, extend_slowly(path, task, address, role)};
     ++misses_;
   }
   return shortcut.to;
@@ -94,7 +109,9 @@ void Counter::count_sample(const Batch& batch, const RawSample& sample) {
   path = extend(path, sample.task, sample.ip, Role::Self);
   if (sample.chain.size != 0 && plan_.uses_chains()) {
     collect_frames(batch, sample, events_.events()[event].attr, plan_.max_stack, frames_);
-    for (const u64 frame : frames_) path = extend(path, sample.task, frame, Role::Frame);
+    for (size_t index = 0; index < frames_.size(); ++index) {
+      path = extend(path, sample.task, frames_[index], index == 0 ? Role::Frame : Role::Caller);
+    }
   }
   tally_[path] += {1, sample.period};
 }

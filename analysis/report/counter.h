@@ -24,7 +24,7 @@ class Counter {
 
  private:
   using Path = Tally::Path;
-  enum class Role : u8 { Self, Frame, BranchEnd };
+  enum class Role : u8 { Self, Frame, Caller, BranchEnd };  ///< a Caller is a frame at a return address
 
   /// Remembers where an address leads from a path, which also fixes its role.
   struct Shortcut {
@@ -48,6 +48,7 @@ class Counter {
 
   Path start(u32 event, const Task& task, i32 cpu);
   Path extend(Path path, const Task& task, u64 address, Role role);
+  Path extend_slowly(Path path, const Task& task, u64 address, Role role);
   Place place_of(const Task& task, u64 address, Role role);
 
   const Plan& plan_;

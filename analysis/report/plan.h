@@ -50,6 +50,7 @@ struct Plan {
   std::vector<Key> keys;
   bool branches;  ///< each entry of a branch stack counts, in place of its sample
   bool children = false;
+  bool inlines = false;
 
   GraphStyle graph{.shape = GraphStyle::Shape::None};
   bool callers_first = false;

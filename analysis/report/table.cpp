@@ -25,9 +25,11 @@ Cell who_cell(Field field, const Who& who, const ThreadNamer& name_of) {
 Cell symbol_cell(const Plan& plan, Side side, const Place& place) {
   const char level = plan.branches && place.binary == nullptr ? 'H' : place.kernel ? 'k' : '.';
   if (place.symbol) {
+    // A function and its inlined copies share a row.
+    const Symbol symbol = plan.inlines ? Symbol{0, 0, place.symbol.name} : place.symbol;
     // As in perf, the ends of branches do not tell two builds of a program apart.
-    return {std::string(place.symbol.name), place.symbol.start, place.symbol.end,
-            side == Side::Own ? place.binary->short_name() : "", level};
+    return {std::string(symbol.name), symbol.start, symbol.end, side == Side::Own ? place.binary->short_name() : "",
+            level};
   }
   return {"", place.named_by_address ? place.address : place.offset, plan.branches ? place.address : 0, {}, level};
 }

@@ -13,8 +13,8 @@ constexpr size_t kMaxNewNodes = 1 << 20;
 
 }  // namespace
 
-CallTree::NodeId CallTree::add(NodeId parent, FunctionId function) {
-  nodes_.push_back({parent, function});
+CallTree::NodeId CallTree::add(NodeId parent, FunctionId function, LineId line) {
+  nodes_.push_back({parent, function, line});
   link(nodes_.size() - 1);
   return nodes_.size() - 1;
 }
@@ -23,11 +23,11 @@ void CallTree::link(NodeId id) {
   if (2 * nodes_.size() > slots_.size()) {
     slots_.assign(2 * slots_.size(), 0);
     for (NodeId old = 1; old < nodes_.size(); ++old) {
-      if (old != root_) slots_[slot_of(nodes_[old].parent, nodes_[old].function)] = old;
+      if (old != root_) slots_[slot_of(nodes_[old].parent, nodes_[old].function, nodes_[old].line)] = old;
     }
   }
   Node& node = nodes_[id];
-  slots_[slot_of(node.parent, node.function)] = id;
+  slots_[slot_of(node.parent, node.function, node.line)] = id;
   node.next_sibling = nodes_[node.parent].first_child;
   nodes_[node.parent].first_child = id;
 }
@@ -47,7 +47,9 @@ bool CallTree::merge(const CallTree& other, NodeId parent, size_t limit) {
   const auto enter = [&](NodeId id) {
     const Node& node = other[id];
     const bool room = size() < limit || parent == root_;
-    const NodeId next = cut != 0 ? 0 : room ? child(parent, node.function) : find(parent, node.function);
+    const NodeId next = cut != 0 ? 0
+                        : room   ? child(parent, node.function, node.line)
+                                 : find(parent, node.function, node.line);
     if (next != 0) {
       parent = next;
     } else {
@@ -68,10 +70,37 @@ bool CallTree::merge(const CallTree& other, NodeId parent, size_t limit) {
   return fits;
 }
 
+CallTree CallTree::truncated(size_t most, FunctionId rest) const {
+  CallTree result;
+  std::vector<NodeId> path;
+  std::vector<NodeId> copies{result.root()};  // of the first `most` nodes of the path
+  const auto enter = [&](NodeId id) {
+    const Node& node = nodes_[id];
+    path.push_back(id);
+    NodeId copy = 0;
+    if (path.size() <= most) {
+      copies.push_back(copy = result.child(copies.back(), node.function, node.line));
+    } else if (node.self.instructions != 0 || node.self.time != 0) {
+      copy = result.child(result.root(), rest);
+      for (const NodeId kept : std::span(path).last(most)) {
+        copy = result.child(copy, nodes_[kept].function, nodes_[kept].line);
+      }
+    }
+    if (copy != 0) result[copy].self += node.self;
+    return true;
+  };
+  const auto leave = [&](NodeId) {
+    if (path.size() <= most) copies.pop_back();
+    path.pop_back();
+  };
+  walk(enter, leave);
+  return result;
+}
+
 void CallTree::sort(const FunctionNames& functions) {
   const auto key = [&](NodeId id) {
-    const FunctionId& function = nodes_[id].function;
-    return std::tie(functions[function].name, function);
+    const CodeLine& line = functions.line(nodes_[id].line);
+    return std::tuple(functions[nodes_[id].function].order(), line.file, line.number, line.depth, nodes_[id].line != 0);
   };
   std::vector<NodeId> children;
   for (Node& node : nodes_) {
@@ -86,25 +115,47 @@ void CallTree::sort(const FunctionNames& functions) {
   }
 }
 
+void TreeBuilder::descend(Growing& growing, const Frame& frame) {
+  const size_t before = growing.tree.size();
+  growing.top = growing.tree.child(growing.top, frame.function, by_line_ ? frame.line : 0);
+  if (growing.tree.size() != before && ++new_nodes_ >= kMaxNewNodes) merge_all();
+}
+
 void TreeBuilder::enter(const Stack& stack) {
   Growing& growing = growing_[stack];
-  const size_t before = growing.tree.size();
-  growing.top = growing.tree.child(growing.top, stack.top().function);
-  if (growing.tree.size() != before && ++new_nodes_ == kMaxNewNodes) merge_all();
+  if (by_line_) growing.charged.emplace_back();
+  descend(growing, stack.top());
 }
 
 void TreeBuilder::leave(const Stack& stack, bool /*whole*/) {
   Growing& growing = growing_[stack];
+  if (by_line_) {
+    leave_line(stack);
+    return growing.charged.pop_back();
+  }
   CallTree::Node& node = growing.tree[growing.top];
   if (functions_[node.function].shown) node.self += stack.self();
   growing.top = node.parent;
+}
+
+void TreeBuilder::leave_line(const Stack& stack) {
+  if (!by_line_) return;
+  Growing& growing = growing_[stack];
+  CallTree::Node& node = growing.tree[growing.top];
+  const Cost before = std::exchange(growing.charged.back(), stack.self());
+  if (functions_[node.function].shown) node.self += stack.self() - before;
+  growing.top = node.parent;
+}
+
+void TreeBuilder::enter_line(const Stack& stack) {
+  if (by_line_) descend(growing_[stack], stack.top());
 }
 
 void TreeBuilder::adopt(const Stack& stack, FunctionId caller) {
   Growing& growing = growing_[stack];
   growing.tree.add_outermost(caller);
   growing.top = growing.tree.root();
-  if (++new_nodes_ == kMaxNewNodes) merge_all();
+  if (++new_nodes_ >= kMaxNewNodes) merge_all();
 }
 
 void TreeBuilder::graft(const Stack& stack, const Stack& later, FunctionId /*callee*/) {
@@ -122,9 +173,12 @@ void TreeBuilder::finish(const Stack& stack) {
 /// Leaves only the path to the top frame.
 void TreeBuilder::merge(Growing& growing) {
   Growing old = std::exchange(growing, {});
-  std::vector<FunctionId> path;
-  for (auto id = old.top; id != old.tree.root(); id = old.tree[id].parent) path.push_back(old.tree[id].function);
-  for (; !path.empty(); path.pop_back()) growing.top = growing.tree.child(growing.top, path.back());
+  growing.charged = std::move(old.charged);
+  std::vector<CallTree::Node> path;
+  for (auto id = old.top; id != old.tree.root(); id = old.tree[id].parent) path.push_back(old.tree[id]);
+  for (; !path.empty(); path.pop_back()) {
+    growing.top = growing.tree.child(growing.top, path.back().function, path.back().line);
+  }
 
   if (old.tree.size() > merged_.size()) std::swap(old.tree, merged_);
   overflowed_ |= !merged_.merge(old.tree, merged_.root(), kMaxNodes);

@@ -13,6 +13,7 @@ class CallTree {
   struct Node {
     NodeId parent = 0;
     FunctionId function = 0;
+    LineId line = 0;  ///< where its callees are called and its own cost is spent; 0 in a tree without lines
     NodeId first_child = 0;
     NodeId next_sibling = 0;
     Cost self;
@@ -24,11 +25,13 @@ class CallTree {
   Node& operator[](NodeId id) { return nodes_[id]; }
   const Node& operator[](NodeId id) const { return nodes_[id]; }
 
-  NodeId find(NodeId parent, FunctionId function) const { return slots_[slot_of(parent, function)]; }
+  NodeId find(NodeId parent, FunctionId function, LineId line = 0) const {
+    return slots_[slot_of(parent, function, line)];
+  }
 
-  NodeId child(NodeId parent, FunctionId function) {
-    const NodeId found = find(parent, function);
-    return found != 0 ? found : add(parent, function);
+  NodeId child(NodeId parent, FunctionId function, LineId line = 0) {
+    const NodeId found = find(parent, function, line);
+    return found != 0 ? found : add(parent, function, line);
   }
 
   /// Puts a frame of `function` below all stacks.
@@ -38,7 +41,10 @@ class CallTree {
   /// their longest known prefix, and the result is false.
   bool merge(const CallTree& other, NodeId parent, size_t limit = kNever);
 
-  /// Puts the children of each node in order of name.
+  /// The same costs with only the innermost `most` frames of each stack. A frame of `rest` stands for the others.
+  CallTree truncated(size_t most, FunctionId rest) const;
+
+  /// Puts the children of each node in order of name and line.
   void sort(const FunctionNames& functions);
 
   /// Calls `enter(node)` before a node's children and `leave(node)` after them, for all but the root. If `enter`
@@ -59,16 +65,17 @@ class CallTree {
   }
 
  private:
-  size_t slot_of(NodeId parent, FunctionId function) const {
+  size_t slot_of(NodeId parent, FunctionId function, LineId line) const {
     const size_t mask = slots_.size() - 1;
-    size_t slot = (u64{parent} << 24 ^ function) * 0x9e3779b97f4a7c15 >> 32 & mask;
-    while (slots_[slot] != 0 && (nodes_[slots_[slot]].parent != parent || nodes_[slots_[slot]].function != function)) {
-      slot = (slot + 1) & mask;
+    size_t slot = (u64{parent} << 24 ^ (function + line)) * 0x9e3779b97f4a7c15 >> 32 & mask;
+    for (; slots_[slot] != 0; slot = (slot + 1) & mask) {
+      const Node& node = nodes_[slots_[slot]];
+      if (node.parent == parent && node.function == function && node.line == line) break;
     }
     return slot;
   }
 
-  NodeId add(NodeId parent, FunctionId function);
+  NodeId add(NodeId parent, FunctionId function, LineId line);
   void link(NodeId id);
 
   std::vector<Node> nodes_ = std::vector<Node>(2);
@@ -79,13 +86,17 @@ class CallTree {
 /// Grows a tree for each stack, because its callers may turn up later, and merges it into one when the stack ends.
 class TreeBuilder final : public StackObserver {
  public:
-  /// Of the merged tree; they take 40 bytes each.
+  /// Of the merged tree; they take 48 bytes each.
   static constexpr size_t kMaxNodes = 1 << 22;
 
-  explicit TreeBuilder(const FunctionNames& functions) : functions_(functions) {}
+  /// `by_line` needs StackDetail::lines.
+  explicit TreeBuilder(const FunctionNames& functions, bool by_line = false)
+      : functions_(functions), by_line_(by_line) {}
 
   void enter(const Stack& stack) override;
   void leave(const Stack& stack, bool whole) override;
+  void leave_line(const Stack& stack) override;
+  void enter_line(const Stack& stack) override;
   void adopt(const Stack& stack, FunctionId caller) override;
   void graft(const Stack& stack, const Stack& later, FunctionId callee) override;
   void finish(const Stack& stack) override;
@@ -99,12 +110,15 @@ class TreeBuilder final : public StackObserver {
   struct Growing {
     CallTree tree;
     CallTree::NodeId top = tree.root();
+    std::vector<Cost> charged;  ///< by line only: what of each frame's own cost is in the tree already
   };
 
+  void descend(Growing& growing, const Frame& frame);
   void merge(Growing& growing);
   void merge_all();
 
   const FunctionNames& functions_;
+  bool by_line_;
   PerStack<Growing> growing_;
   size_t new_nodes_ = 0;  ///< since the last `merge_all`
   CallTree merged_;

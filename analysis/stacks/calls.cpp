@@ -28,7 +28,7 @@ class CallSum final : public Aggregation {
 
   void measure(const Trace& trace, const DecodeOptions& decode, const std::string& path) override {
     Session& session = session_of(trace);
-    StackTracker tracker(session, names_, decode, options_.filter);
+    StackTracker tracker(session, names_, decode, options_.filter, {.inlines = options_.inlines});
     if (!tracker.timed()) session.warn("the trace has no timestamps, so durations are counted in instructions");
     part_ = std::make_unique<Part>(Part{tracker.timed(), {}, {names_, options_.function, path}});
     std::vector<StackObserver*> observers{&part_->table};
@@ -44,6 +44,11 @@ class CallSum final : public Aggregation {
     table_.merge(part_->table);
     singles_.merge(part_->singles);
     part_.reset();
+  }
+
+  /// Whether a function was asked for that no frame had the name of.
+  bool lacks_function() const {
+    return !options_.function.empty() && table_.profile(names_, false, options_.function).functions.empty();
   }
 
   CallProfile profile() const {
@@ -72,18 +77,21 @@ class CallSum final : public Aggregation {
   SingleCalls singles_;
 };
 
-}  // namespace
-
-CallProfile measure_calls(const Trace& trace, const CallOptions& options) {
+template <class Input>
+CallProfile sum_calls(const Input& input, CallOptions options) {
   CallSum sum(options);
-  sum.add(trace, options.decode);
-  return sum.profile();
+  sum.add(input, options.decode);
+  if (options.inlines || !sum.lacks_function() || is_cancelled(options.decode)) return sum.profile();
+  options.inlines = true;
+  return sum_calls(input, options);
 }
 
+}  // namespace
+
+CallProfile measure_calls(const Trace& trace, const CallOptions& options) { return sum_calls(trace, options); }
+
 CallProfile measure_calls(const RecordingSet& recordings, const CallOptions& options) {
-  CallSum sum(options);
-  sum.add(recordings, options.decode);
-  return sum.profile();
+  return sum_calls(recordings, options);
 }
 
 }  // namespace ptdecode

@@ -1,61 +1,103 @@
-// The functions that have run. Nothing here refers to a recording, so several can share the numbers.
+// Numbers for the functions and source lines that have run. Nothing here refers to a recording, so several recordings
+// can share the numbers.
 #pragma once
 
+#include <mutex>
 #include <string>
+#include <tuple>
 #include <unordered_map>
-#include <vector>
+#include <unordered_set>
 
-#include "decoder/bytes.h"
+#include "analysis/stacks/stable_vector.h"
 #include "ptdecode/filter.h"
 
 namespace ptdecode {
 
-/// Dense, in order of first appearance in the merged flow.
+/// Both are dense. If stacks are followed on several threads, their order differs from run to run and must not affect
+/// any output.
 using FunctionId = u32;
+using LineId = u32;
 
 /// The first ids stand for the ways in which a thread's time passes unseen. Stacks show them as callees.
 enum Absence : FunctionId { kUntraced, kOffCpu, kLostTrace, kAbsences };
 
-struct FunctionInfo {
-  /// What the name tells that the flow cannot.
-  enum class Role : u8 {
-    Ordinary,
-    Unknown,          ///< all code of a binary that is in no function
-    Loader,           ///< on i386 it enters the function that it has resolved by a return
-    SwitchesStacks,   ///< where it jumps or returns to is on another stack
-    ResumesUnwinding  ///< its caller has finished cleaning up, and is not where the exception lands
-  };
+/// What a function's name tells that the flow cannot. habits.cpp has the names and the rules.
+enum class Role : u8 {
+  Ordinary,
+  Unknown,           ///< all code of a binary that is in no function
+  Loader,            ///< on i386 it enters the function that it has resolved by a return
+  ResumesUnwinding,  ///< its caller has finished cleaning up, and is not where the exception lands
+  EndsGoroutine,
+  GrowsGoStack,
+  RecoversGoPanic,
 
-  std::string name;
-  std::string binary;
-  Role role = Role::Ordinary;
-  bool shown = true;  ///< it passes the filter
+  // From here on, even a plain call or return in the function may be a switch of stacks.
+  SwitchesStacks,  ///< where it jumps or returns to is on another stack
+  ParksGoroutine,
+  PreemptsGoroutine,
+  ResumesGoroutine,
 };
 
-/// Functions of one binary that have the same name are one: overloads, and a function and its `.cold` part.
+struct FunctionInfo {
+  std::string name;
+  std::string binary;  ///< the file name; empty for an Absence
+  Role role = Role::Ordinary;
+  bool shown = true;       ///< it passes the filter
+  std::string path{};      ///< of the binary
+  std::string build_id{};  ///< in hex; empty if there is none
+
+  /// Sorts functions alike in every run.
+  auto order() const { return std::tie(name, path, build_id); }
+};
+
+/// A line of a function or of one inlined copy of it. Line 0 stands for none.
+struct CodeLine {
+  FunctionId function = 0;
+  LineId caller = 0;      ///< the line at which this copy is inlined; 0 in a real function
+  std::string_view file;  ///< the full path; empty if unknown
+  u32 number = 0;         ///< 0 if unknown
+  u32 depth = 0;          ///< how many callers it has
+  LineId outermost = 0;   ///< the last of its callers, or else itself
+};
+
+/// Functions of one binary that have the same name are one: overloads, inlined copies, and a function and its `.cold`
+/// part. Thread-safe, but for `size`.
 class FunctionNames {
  public:
-  explicit FunctionNames(const Filter& filter) {
-    for (const char* name : {"[untraced]", "[off cpu]", "[lost trace]"}) {
-      infos_.push_back({name, "", FunctionInfo::Role::Unknown, filter.dsos.empty() && filter.symbols.empty()});
-    }
-  }
+  explicit FunctionNames(const Filter& filter);
 
   const FunctionInfo& operator[](FunctionId id) const { return infos_[id]; }
   size_t size() const { return infos_.size(); }
 
-  /// `describe` gives the FunctionInfo of one that is new.
+  const CodeLine& line(LineId id) const { return lines_[id]; }
+
+  /// `describe` gives the FunctionInfo of one that is new. `binary_key` is what tells binaries apart, such as a path.
   template <class Describe>
-  FunctionId intern(std::string binary_path, std::string_view name, const Describe& describe) {
-    const std::string& key = binary_path.append(1, '\0').append(name);
+  FunctionId intern(std::string binary_key, std::string_view name, const Describe& describe) {
+    const std::string& key = binary_key.append(1, '\0').append(name);
+    const std::lock_guard lock(mutex_);
     if (const auto known = ids_.find(key); known != ids_.end()) return known->second;
-    infos_.push_back(describe());
-    return ids_[key] = infos_.size() - 1;
+    const FunctionId id = infos_.push_back(describe());
+    return ids_[key] = id;
   }
 
+  LineId intern_line(FunctionId function, LineId caller, std::string_view file, u32 number);
+
  private:
-  std::vector<FunctionInfo> infos_;
+  using LineKey = std::tuple<FunctionId, LineId, const char*, u32>;
+  struct Hash {
+    using is_transparent = void;
+    size_t operator()(std::string_view text) const { return std::hash<std::string_view>()(text); }
+    size_t operator()(const LineKey& key) const;
+  };
+
+  StableVector<FunctionInfo> infos_;
+  StableVector<CodeLine> lines_;
+
+  std::mutex mutex_;  ///< for appending to those, and for what follows
   std::unordered_map<std::string, FunctionId> ids_;
+  std::unordered_map<LineKey, LineId, Hash> line_ids_;
+  std::unordered_set<std::string, Hash, std::equal_to<>> files_;
 };
 
 }  // namespace ptdecode

@@ -3,255 +3,188 @@
 #include <algorithm>
 #include <utility>
 
+#include "analysis/stacks/habits.h"
+
 namespace ptdecode {
 namespace {
-
-using Role = FunctionInfo::Role;
-
-constexpr size_t kMaxSuspended = 4096;
-constexpr size_t kMaxCutShort = 8;
-
-// The frames that a switch of coroutines may take, from the scheduler's call down to the code that swaps registers.
-constexpr size_t kSwitchDepth = 8;
 
 /// The kernel restarts a system call by going back one instruction.
 bool continues(u64 expected, u64 address) { return expected != 0 && expected - address <= 4; }
 
 }  // namespace
 
-ThreadTracker::ThreadTracker(StackPool& pool, const std::vector<TimeRange>& times, u32 index)
-    : pool_(pool), times_(times), thread_{index} {}
-
-void ThreadTracker::select(bool selected) {
-  if (std::exchange(selected_, selected) == selected || !stack_) return;
-  if (selected) return stack_->start_clock();
-  stack_->stop_clock();
-  stack_->interrupt();
+void ThreadTracker::follow_unusual(Transfer transfer, u64 next, const Target& to) {
+  const HabitRule habit = habit_for(stack().real_top().role, transfer, to.role);
+  const bool followed = (habit != nullptr && habit(stacks_, next, to)) || follow_near(transfer, next, to);
+  if (!followed) follow_far(transfer, to);
+  go_on_at(to);
 }
 
-void ThreadTracker::follow_unusual(Transfer transfer, u64 next, const Target& to) {
-  const bool stays = to.site.function == function();
+/// The rules that need no frames but the top ones. Returns whether one applied.
+bool ThreadTracker::follow_near(Transfer transfer, u64 next, const Target& to) {
+  const Frame& frame = stack().real_top();
+  const bool to_caller = stack().has_caller() && frame.return_address == to.address;
   switch (transfer) {
-    case Transfer::Jump:
-      if (!stays) replace(to);
-      return;
-    case Transfer::IndirectJump: return jump(to);
+    case Transfer::Jump: return true;
+    case Transfer::IndirectJump:
+      if (to.entry || !to_caller) return to.entry || to.function == frame.function;
+      stack().leave();
+      return true;
     case Transfer::Call:
-      if (to.address == next) return stack_->call_locally();  // only reads the instruction pointer
-      if (stays && !to.site.entry && pool_.functions[function()].role != Role::Unknown) {
-        stack_->call_locally();
-        return enter(to, Arrival::Unseen, Link::InnerCall, next);
+    case Transfer::FalseCall:
+    case Transfer::RetpolineCall: return call(transfer, next, to);
+    case Transfer::Trap: enter(to, Arrival::Called, Link::Trap, next); return true;
+    case Transfer::Return:
+      if (to_caller) {
+        stack().leave();
+        return true;
       }
-      return enter(to, Arrival::Called, Link::Call, next);
-    case Transfer::Return: return return_elsewhere(to);
-    case Transfer::Trap: return enter(to, Arrival::Called, Link::Trap, next);
-    case Transfer::TrapReturn: return leave_kernel(to);
+      if (frame.link != Link::InnerCall || !stack().has_caller()) return false;
+      stack().leave();  // a retpoline: the return is an indirect jump of the frame below
+      if (!follow_near(Transfer::IndirectJump, next, to)) jump(to);
+      return true;
+    case Transfer::TrapReturn: return false;
   }
+  return false;
+}
+
+bool ThreadTracker::call(Transfer transfer, u64 next, const Target& to) {
+  const bool to_own_label = to.function == stack().real_top().function && !to.entry && to.role != Role::Unknown;
+  if (transfer == Transfer::FalseCall || to.address == next) {  // the latter only reads the instruction pointer
+    stack().call_locally();
+  } else if (transfer == Transfer::RetpolineCall || to_own_label) {
+    stack().call_locally();
+    enter(to, Arrival::Unseen, Link::InnerCall, next);
+  } else {
+    enter(to, Arrival::Called, Link::Call, next);
+  }
+  return true;
+}
+
+/// The rules that search the stack, or other stacks.
+void ThreadTracker::follow_far(Transfer transfer, const Target& to) {
+  if (transfer == Transfer::IndirectJump) return jump(to);
+  if (transfer == Transfer::Return) return return_elsewhere(to);
+  leave_kernel(to);
 }
 
 void ThreadTracker::enter(const Target& to, Arrival arrival, Link link, u64 return_address) {
-  if (stack_->depth() >= kMaxDepth) switch_to(new_stack())->finish();
-  stack_->push(to.site.function, arrival, link, return_address);
+  if (stack().depth() >= kMaxStackDepth) {
+    stacks_.discard();
+    ++pool_.doubts.too_deep;
+  }
+  stack().enter(to, arrival, link, return_address);
 }
 
-/// A tail call, a stub's jump, or running on into the next function.
-void ThreadTracker::replace(const Target& to) {
-  const Frame old = stack_->top();
-  stack_->pop(true);
-  stack_->push(to.site.function, to.site.entry ? Arrival::Jumped : Arrival::Unseen, old.link, old.return_address);
-}
-
+/// Into the middle of another function: an exception's landing pad, or where `setjmp` was called.
 void ThreadTracker::jump(const Target& to) {
-  if (stack_->depth_returning_to(to.address, 1) != 0 && !to.site.entry &&
-      pool_.functions[function()].role != Role::SwitchesStacks) {
-    return stack_->pop(true);
-  }
-  if (to.site.function == function()) return;
-  if (pool_.functions[function()].role == Role::SwitchesStacks) return return_elsewhere(to);
-  // An exception's landing pad, or where setjmp was called.
-  if (const size_t depth = to.site.entry ? 0 : stack_->depth_in(to.site.function)) return stack_->pop_to(depth, true);
-  replace(to);
+  if (const size_t depth = stack().depth_in(to.function)) return stack().pop_to(depth, true);
+  if (stacks_.bridge_gap(to)) return;
+  const Role from = stack().real_top().role;
+  if (from != Role::Unknown && to.role != Role::Unknown) ++pool_.doubts.unknown_targets;
 }
 
+/// Not to where the top frame was called from.
 void ThreadTracker::return_elsewhere(const Target& to) {
-  const Frame top = stack_->top();
-  if (top.link == Link::Signal) {
-    stack_->pop(true);
-    return enter(to, to.site.entry ? Arrival::Jumped : Arrival::Unseen, Link::SignalReturn, top.return_address);
+  Stack& active = stack();
+  if (active.real_top().link == Link::Signal) {
+    const u64 interrupted = active.real_top().return_address;
+    active.leave();
+    return enter(to, to.entry ? Arrival::Jumped : Arrival::Unseen, Link::SignalReturn, interrupted);
   }
-  if (top.link == Link::InnerCall && stack_->depth() > 1) {
-    stack_->pop(true);
-    return jump(to);
+  if (!to.entry && stacks_.resume_returning_to(to)) return;
+  if (!active.has_caller()) return underflow(to);
+  if (const size_t depth = active.depth_returning_to(to.address)) return active.pop_to(depth, true);
+  if (!to.entry) {
+    if (const size_t depth = active.depth_in(to.function)) return active.pop_to(depth, true);
+    if (stacks_.resume_near(to) || stacks_.bridge_gap(to)) return;
+    ++pool_.doubts.unknown_targets;
   }
-  const Role role = pool_.functions[top.function].role;
-  if (role == Role::Loader && to.site.entry) return replace(to);
-  const bool switches = role == Role::SwitchesStacks;
-  if (!to.site.entry && resume_coroutine(to, switches)) return;
-  if (stack_->depth() == 1 && !(switches && to.site.entry)) return underflow(to);
-  if (const size_t depth = stack_->depth_returning_to(to.address)) return stack_->pop_to(depth, true);
-  if (!to.site.entry) {
-    if (const size_t depth = stack_->depth_in(to.site.function)) return stack_->pop_to(depth, true);
-    if (resume_coroutine(to, true)) return;
-  }
-  start_stack(to);
+  stacks_.suspend(false);
+  stacks_.start(to, to.entry ? Arrival::Jumped : Arrival::Unseen);
 }
 
 /// The outermost frame returns.
 void ThreadTracker::underflow(const Target& to) {
   // No call precedes a function's entry: this is the way out that a coroutine's creator has prepared.
-  if (to.site.entry) return replace(to);
-  if (bridge_gap(to)) return;
-  stack_->pop(true);
-  stack_->adopt(to.site.function);
-}
-
-/// Coroutines that wait at the same address cannot be told apart, so they are taken to run in turn. A wrong guess
-/// shows at a later return, which `anywhere` then finds further down in the right stack.
-bool ThreadTracker::resume_coroutine(const Target& to, bool anywhere) {
-  const auto resume_where = [&](const auto& depth_of) {
-    for (auto waiting = suspended_.begin(); waiting != suspended_.end(); ++waiting) {
-      const size_t depth = depth_of(**waiting);
-      if (depth == 0) continue;
-      std::unique_ptr<Stack> next = std::move(*waiting);
-      suspended_.erase(waiting);
-      suspend(switch_to(std::move(next)));
-      stack_->pop_to(depth, true);
-      return true;
-    }
-    return false;
-  };
-  if (resume_where([&](const Stack& stack) { return stack.depth_returning_to(to.address, 1); })) return true;
-  return anywhere &&
-         (resume_where([&](const Stack& stack) { return stack.depth_returning_to(to.address, kSwitchDepth); }) ||
-          resume_where([&](const Stack& stack) { return stack.depth_in(to.site.function, 2); }));
-}
-
-/// If the outermost frame returns into a function that was on the stack before a gap, that stack goes on.
-bool ThreadTracker::bridge_gap(const Target& to) {
-  for (size_t index = cut_short_.size(); index-- != 0;) {
-    Stack& earlier = *cut_short_[index];
-    size_t depth = earlier.depth_returning_to(to.address);
-    if (depth == 0) depth = earlier.depth_in(to.site.function);
-    if (depth == 0) continue;
-
-    const FunctionId callee = function();
-    stack_->pop(true);
-    earlier.pop_to(depth, false);
-    for (; cut_short_.size() > index + 1; cut_short_.pop_back()) {
-      earlier.lose(cut_short_.back()->clock().time);
-      cut_short_.back()->finish();
-    }
-    earlier.graft(*stack_, callee);
-    switch_to(std::move(cut_short_.back()))->finish();
-    cut_short_.pop_back();
-    return true;
-  }
-  return false;
-}
-
-void ThreadTracker::start_stack(const Target& at) {
-  suspend(switch_to(new_stack()));
-  stack_->push(at.site.function, at.site.entry ? Arrival::Jumped : Arrival::Unseen, Link::Unknown, 0);
-}
-
-std::unique_ptr<Stack> ThreadTracker::switch_to(std::unique_ptr<Stack> next) {
-  stack_->stop_clock();
-  if (selected_) next->start_clock();
-  return std::exchange(stack_, std::move(next));
-}
-
-void ThreadTracker::suspend(std::unique_ptr<Stack> stack) {
-  if (suspended_.size() == kMaxSuspended) {
-    suspended_.front()->finish();
-    suspended_.pop_front();
-  }
-  suspended_.push_back(std::move(stack));
+  if (to.entry) return stack().replace(to);
+  if (stacks_.bridge_gap(to)) return;
+  stack().leave();
+  const Target call_site = to.line != 0 ? pool_.code.target(thread_.task.space, to.address - 1) : to;
+  stack().adopt(call_site.function == to.function ? call_site : to);
 }
 
 void ThreadTracker::leave_kernel(const Target& to) {
-  const std::vector<Frame>& frames = stack_->frames();
-  size_t depth = frames.size();
-  while (depth > 1 && frames[depth - 1].link != Link::Trap) --depth;
-  if (depth == 1) {  // the way in was not seen
-    stack_->pop_to(1, true);
+  const std::vector<Frame>& frames = stack().frames();
+  size_t index = frames.size() - 1;
+  while (index != 0 && frames[index].link != Link::Trap) --index;
+  if (index == 0) {  // the way in was not seen
+    stack().pop_to(1, true);
     return underflow(to);
   }
-  const u64 expected = frames[depth - 1].return_address;
-  stack_->pop_to(depth - 1, true);
+  const u64 expected = frames[index].return_address;
+  stack().pop_to(index, true);
   continue_at(expected, to);
 }
 
 /// The thread comes back from the kernel or from other untraced code.
 void ThreadTracker::continue_at(u64 expected, const Target& at) {
-  if (at.address == expected) return follow_unusual(Transfer::Jump, 0, at);
-  if (stack_->top().link == Link::SignalReturn && stack_->depth() > 1) {
-    expected = stack_->top().return_address;
-    stack_->pop(true);
+  if (at.address == expected) return;
+  Stack& active = stack();
+  if (active.real_top().link == Link::SignalReturn && active.has_caller()) {
+    expected = active.real_top().return_address;
+    active.leave();
   }
-  if (continues(expected, at.address) && at.site.function == function()) return;
-  if (!doubted_) {
-    if (const size_t depth = stack_->depth_returning_to(at.address)) return stack_->pop_to(depth, true);
-    if (at.site.entry) return enter(at, Arrival::Called, Link::Signal, expected);
-    if (const size_t depth = stack_->depth_in(at.site.function)) return stack_->pop_to(depth, true);
+  if (continues(expected, at.address) && at.function == active.real_top().function) return;
+  if (!presence_.doubted) {
+    if (const size_t depth = active.depth_returning_to(at.address)) return active.pop_to(depth, true);
+    if (at.entry) return enter(at, Arrival::Called, Link::Signal, expected);
+    if (const size_t depth = active.depth_in(at.function)) return active.pop_to(depth, true);
   }
-  begin_gap();
-  stack_->push(at.site.function, Arrival::Unseen, Link::Unknown, 0);
+  stacks_.cut_short();
+  stacks_.start(at, Arrival::Unseen);
 }
 
 void ThreadTracker::reappear(const Target& at) {
-  if (at.site.function == function()) return;
-  if (stack_->top().link == Link::SignalReturn && stack_->depth() > 1) stack_->pop(true);
-  if (at.site.function != function()) enter(at, Arrival::Called, Link::Signal, 0);
-}
-
-void ThreadTracker::begin_gap() {
-  if (!stack_ || stack_->depth() == 0) return;
-  if (cut_short_.size() == kMaxCutShort) {  // the oldest has the outermost frames, so it stays
-    cut_short_[0]->lose(cut_short_[1]->clock().time);
-    cut_short_[1]->finish();
-    cut_short_.erase(cut_short_.begin() + 1);
-  }
-  cut_short_.push_back(switch_to(new_stack()));
+  const auto is_on_top = [&] { return at.function == stack().real_top().function; };
+  if (!is_on_top() && stack().real_top().link == Link::SignalReturn && stack().has_caller()) stack().leave();
+  if (!is_on_top()) enter(at, Arrival::Called, Link::Signal, 0);
+  go_on_at(at);
 }
 
 void ThreadTracker::stop(u64 next) {
-  if (!std::exchange(connected_, false)) return;
-  absence_ = kUntraced;
-  expected_ = next;
+  if (connected()) presence_ = {.doubted = presence_.doubted, .expected = next};
 }
 
 void ThreadTracker::stop_in_branch(Transfer transfer, u64 next) {
-  if (connected_) cut_ = {transfer, next};
-  stop(next);
+  if (connected()) presence_ = {.doubted = presence_.doubted, .expected = next, .cut_branch = transfer};
 }
 
 void ThreadTracker::wait(Absence kind, u64 now) {
-  if (connected_ || absence_ == kLostTrace) return;
+  if (connected() || presence_.absence == kLostTrace) return;
   show_absence(now);
-  absence_ = kind;
+  presence_.absence = kind;
 }
 
 void ThreadTracker::come_back(u64 now) {
-  if (!connected_) return;
-  absence_ = kOffCpu;
+  if (!connected()) return;
+  presence_.absence = kOffCpu;
   show_absence(now);
 }
 
 void ThreadTracker::lose() {
-  begin_gap();
-  connected_ = false;
-  absence_ = kLostTrace;
-  cut_.reset();
+  stacks_.cut_short();
+  presence_ = {.doubted = presence_.doubted, .absence = kLostTrace};
 }
 
 void ThreadTracker::show_absence(u64 until) {
   const auto show = [&](u64 first, u64 last) {
-    if (first == 0 || first >= last || !stack_ || !stack_->running()) return;
+    if (first == 0 || first >= last || !stacks_.has_stack() || !stack().running()) return;
     thread_.now = first;
-    stack_->push(absence_, Arrival::Called, Link::Call, 0);
+    stack().push({.function = presence_.absence, .role = Role::Unknown}, Arrival::Called, Link::Call, 0);
     run(0, last);
-    stack_->note_absence(absence_, last - first);
-    stack_->pop(true);
+    stack().note_absence(presence_.absence, last - first);
+    stack().pop(true);
   };
   if (times_.empty()) show(thread_.now, until);
   for (const TimeRange& range : times_) show(std::max(thread_.now, range.first), std::min(until, range.last));
@@ -260,39 +193,31 @@ void ThreadTracker::show_absence(u64 until) {
 
 void ThreadTracker::resume(const Target& at, u64 now) {
   show_absence(now);
-  if (!stack_) stack_ = new_stack();
-  const std::optional<CutBranch> cut = std::exchange(cut_, std::nullopt);
-  if (stack_->depth() == 0) {
-    stack_->push(at.site.function, Arrival::Unseen, Link::Unknown, 0);
-  } else if (cut && !doubted_) {
-    follow(cut->transfer, cut->next, at);
+  if (!stacks_.has_frames()) {
+    stacks_.start(at, Arrival::Unseen);
+  } else if (presence_.cut_branch && !presence_.doubted) {
+    follow(*presence_.cut_branch, presence_.expected, at);
   } else {
-    continue_at(expected_, at);
+    continue_at(presence_.expected, at);
+    go_on_at(at);
   }
-  connected_ = true;
-  doubted_ = false;
-  absence_ = kUntraced;
+  presence_ = {.connected = true};
 }
 
 void ThreadTracker::inherit(const ThreadTracker& parent) {
-  if (!parent.stack_ || parent.connected_) return;
+  if (!parent.stacks_.has_frames() || parent.connected()) return;
   finish();
-  selected_ = false;  // until it runs
-  stack_ = new_stack();
-  for (const Frame& frame : parent.stack_->frames()) {
-    stack_->push(frame.function, Arrival::Unseen, frame.link, frame.return_address);
-  }
-  expected_ = parent.expected_;
+  stacks_.select(false);  // until it runs
+  stacks_.discard();
+  for (const Frame& frame : parent.stacks_.active().frames()) stack().push_copy(frame);
   thread_.now = 0;
-  doubted_ = true;  // only the parent's very address will do
+  presence_ = {.doubted = true, .expected = parent.presence_.expected};  // only the parent's very address will do
 }
 
 void ThreadTracker::finish() {
-  if (stack_) std::exchange(stack_, nullptr)->finish();
-  for (const auto& stack : std::exchange(suspended_, {})) stack->finish();
-  for (const auto& stack : std::exchange(cut_short_, {})) stack->finish();
-  connected_ = false;
-  cut_.reset();
+  stacks_.finish();
+  presence_.connected = false;
+  presence_.cut_branch.reset();
 }
 
 }  // namespace ptdecode

@@ -1,54 +1,60 @@
 #pragma once
 
-#include <deque>
-#include <memory>
 #include <optional>
 
-#include "analysis/stacks/stack.h"
+#include "analysis/stacks/stack_switcher.h"
 #include "ptdecode/trace.h"
 
 namespace ptdecode {
 
-/// Where execution arrives.
-struct Target {
-  Site site;
-  u64 address = 0;
-};
-
 /// Infers one thread's stacks from its branches. A trace has no stack pointer, so whatever is not a plain call or
-/// return is recognised by where it lands; docs/questions.md lists the rules.
+/// return is recognised by where it lands. The general rules are here, and those for particular code in habits.cpp;
+/// docs/stacks.md lists both.
+///
+/// Whatever is given a Target ends with that target's function and line on top.
 class ThreadTracker {
  public:
-  /// Past this depth a stack starts anew, as if the trace began there.
-  static constexpr size_t kMaxDepth = 1 << 16;
-
   /// Absences count only within `times`, if there are any.
-  ThreadTracker(StackPool& pool, const std::vector<TimeRange>& times, u32 index);
+  ThreadTracker(StackPool& pool, const std::vector<TimeRange>& times, TracedThread thread)
+      : pool_(pool), times_(times), thread_(thread) {}
   ThreadTracker(const ThreadTracker&) = delete;
 
   TracedThread& thread() { return thread_; }
+  StackSwitcher& stacks() { return stacks_; }
+  Stack& stack() { return stacks_.active(); }
 
   /// Whether the next instruction follows from the last. If not, `resume` must come before anything else.
-  bool connected() const { return connected_; }
-  FunctionId function() const { return stack_->top().function; }
-
-  void select(bool selected);
+  bool connected() const { return presence_.connected; }
 
   /// The function on top ran until `now`.
   void run(u64 instructions, u64 now) {
-    stack_->spend({instructions, now - thread_.now});
+    stack().spend({instructions, now - thread_.now});
     thread_.now = now;
+    thread_.instructions += instructions;
   }
 
   /// `next` is the address after the branch, or that of the instruction that an interrupt came before.
   void follow(Transfer transfer, u64 next, const Target& to) {
-    if (transfer == Transfer::Return && stack_->top().return_address == to.address && stack_->depth() > 1) {
-      stack_->pop(true);
-    } else if (transfer == Transfer::Call && to.site.entry && to.address != next && stack_->depth() < kMaxDepth) {
-      stack_->push(to.site.function, Arrival::Called, Link::Call, next);
+    Stack& active = stack();
+    const Frame& frame = active.real_top();
+    const bool plain = frame.role < Role::SwitchesStacks;
+    if (plain && transfer == Transfer::Return && frame.return_address == to.address && active.has_caller()) {
+      active.leave();
+      go_on_at(to);
+    } else if (plain && transfer == Transfer::Call && to.entry && to.address != next &&
+               active.depth() < kMaxStackDepth) {
+      active.enter(to, Arrival::Called, Link::Call, next);
     } else {
       follow_unusual(transfer, next, to);
     }
+  }
+
+  /// Execution goes on at `to` without a branch, or by a direct jump.
+  void go_on_at(const Target& to) {
+    if (to.function != stack().real_top().function) [[unlikely]] {
+      return stack().replace(to);
+    }
+    stack().go_to_line(to.line, to.address);
   }
 
   /// Tracing stops, and is expected to go on at `next`.
@@ -65,7 +71,7 @@ class ThreadTracker {
 
   /// Trace was lost here, or may have been while the thread was not running.
   void lose();
-  void doubt() { doubted_ = true; }
+  void doubt() { presence_.doubted = true; }
 
   void resume(const Target& at, u64 now);
 
@@ -79,40 +85,32 @@ class ThreadTracker {
   void finish();
 
  private:
-  struct CutBranch {
-    Transfer transfer;
-    u64 next;
+  /// Whether the thread is being traced and, if not, what is known of where it will go on.
+  struct Presence {
+    bool connected = false;
+    bool doubted = false;  ///< it may have run unseen
+    Absence absence = kUntraced;
+    u64 expected = 0;
+    std::optional<Transfer> cut_branch{};  ///< the one before `expected`, if its target was not told
   };
 
   void follow_unusual(Transfer transfer, u64 next, const Target& to);
+  bool follow_near(Transfer transfer, u64 next, const Target& to);
+  bool call(Transfer transfer, u64 next, const Target& to);
+  void follow_far(Transfer transfer, const Target& to);
   void enter(const Target& to, Arrival arrival, Link link, u64 return_address);
-  void replace(const Target& to);
   void jump(const Target& to);
   void return_elsewhere(const Target& to);
   void leave_kernel(const Target& to);
   void continue_at(u64 expected, const Target& at);
   void underflow(const Target& to);
-  bool resume_coroutine(const Target& to, bool anywhere);
-  bool bridge_gap(const Target& to);
-  void start_stack(const Target& at);
-  void begin_gap();
   void show_absence(u64 until);
-  std::unique_ptr<Stack> switch_to(std::unique_ptr<Stack> next);
-  void suspend(std::unique_ptr<Stack> stack);
-  std::unique_ptr<Stack> new_stack() { return std::make_unique<Stack>(pool_, thread_, selected_); }
 
   StackPool& pool_;
   const std::vector<TimeRange>& times_;
   TracedThread thread_;
-  std::unique_ptr<Stack> stack_;                   ///< null until the thread runs
-  std::deque<std::unique_ptr<Stack>> suspended_;   ///< coroutines, the longest waiting first
-  std::vector<std::unique_ptr<Stack>> cut_short_;  ///< as they were before each gap, the oldest first
-  bool selected_ = true;
-  bool connected_ = false;
-  bool doubted_ = false;
-  Absence absence_ = kUntraced;
-  u64 expected_ = 0;
-  std::optional<CutBranch> cut_;
+  StackSwitcher stacks_{pool_, thread_};
+  Presence presence_;
 };
 
 }  // namespace ptdecode

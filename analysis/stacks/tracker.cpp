@@ -1,5 +1,6 @@
 #include "analysis/stacks/tracker.h"
 
+#include <fmt/core.h>
 #include <linux/perf_event.h>
 
 #include <algorithm>
@@ -18,9 +19,12 @@ TraceTraits traits_with_calls(const Session& session) {
   return traits;
 }
 
-FlowOptions flow_options(const DecodeOptions& decode, const TraceTraits& traits) {
+FlowOptions flow_options(const DecodeOptions& decode, const TraceTraits& traits, const StackDetail& detail) {
   FlowOptions options{decode};
+  options.queues.count_cycles = detail.count_cycles;
+  options.queues.chunk_bytes = detail.chunk_bytes;
   options.needs_all_cpus = true;
+  options.cut_to_call = false;
   if (traits.timed) {  // otherwise records have no place among the trace
     options.record_types =
         1 << PERF_RECORD_FORK | 1 << PERF_RECORD_EXIT | 1 << PERF_RECORD_SWITCH | 1 << PERF_RECORD_SWITCH_CPU_WIDE;
@@ -28,230 +32,142 @@ FlowOptions flow_options(const DecodeOptions& decode, const TraceTraits& traits)
   return options;
 }
 
-/// The idle task and the unknown one are a thread on each queue.
-i64 key_of(const Task& task, u32 queue) { return task.tid > 0 ? task.tid : (i64{queue} + 1) << 32 | (task.tid & 1); }
+StackDetail with_call(StackDetail detail, const DecodeOptions& decode) {
+  detail.inlines |= decode.call && decode.call->inlined;
+  return detail;
+}
 
-/// Spreads the time of a stretch evenly over its instructions, and charges it to a thread bit by bit.
-class Pace {
- public:
-  Pace(ThreadTracker& thread, u64 time, u32 instructions)
-      : thread_(thread),
-        start_(thread.thread().now),
-        time_(time),
-        rate_(static_cast<double>(time) / std::max<u32>(instructions, 1)) {}
-
-  void run_to(u32 done) { run(done, std::min(time_, static_cast<u64>(static_cast<i64>(rate_ * done)))); }
-  void finish(u32 done) { run(done, time_); }
-
- private:
-  void run(u32 done, u64 elapsed) {
-    thread_.run(done - charged_, start_ + elapsed);
-    charged_ = done;
-  }
-
-  ThreadTracker& thread_;
-  u64 start_;
-  u64 time_;
-  double rate_;
-  u32 charged_ = 0;
-};
+void warn_of_doubts(Session& session, const StackDoubts& doubts) {
+  const auto warn = [&](u64 count, const std::string& what) {
+    if (count != 0) session.warn({Trouble::Kind::Guess, fmt::format("{} x {}", count, what)});
+  };
+  warn(doubts.guessed_switches,
+       "the trace does not tell which coroutine went on, so some calls may be under another one's callers");
+  warn(doubts.unknown_targets,
+       "a switch of stacks or a long jump led into a function that is on no known stack, so its callers are missing or "
+       "wrong");
+  warn(doubts.too_deep, fmt::format("a stack reached {} frames, and was started anew", kMaxStackDepth));
+}
 
 }  // namespace
 
-StackTracker::StackTracker(Session& session, FunctionNames& names, const DecodeOptions& decode, const Filter& filter)
+StackTracker::StackTracker(Session& session, FunctionNames& names, const DecodeOptions& decode, const Filter& filter,
+                           StackDetail detail)
     : session_(session),
       decode_(decode),
       filter_(session, filter),
       traits_(traits_with_calls(session)),
-      blocks_(session.blocks().blocks()),
-      functions_(names, session.timeline(), blocks_, filter_),
-      cursor_(session, flow_options(decode, traits_)),
-      lanes_(cursor_.queue_count()) {
+      functions_(names, session.timeline(), session.blocks().blocks(), filter_, with_call(detail, decode)),
+      follower_(pool_, traits_, session.timeline().kernel_start()) {
   if (!timed() && !decode_.times.empty()) {
     session.warn("the trace has no timestamps, so all of it is used, whatever the times chosen");
     decode_.times.clear();
   }
 }
 
-void StackTracker::run(std::vector<StackObserver*> observers, const std::function<void(const Stretch&)>& visit) {
+void StackTracker::watch(std::vector<StackObserver*> observers) {
   pool_.observers = std::move(observers);
-  while (const Step* step = cursor_.next()) {
-    if (step->kind == Step::Kind::Record) {
-      take_record(session_.data().record(step->record));
-    } else if (step->kind == Step::Kind::Mark) {
-      take_mark(*step);
-    } else if (step->stretch.begin != step->stretch.end) {
-      take_edges(*step, enter(*step));
-      if (visit && selected_) visit(step->stretch);
-    }
-  }
-  for (Thread& thread : threads_) thread.tracker.finish();
+  cursor_.emplace(session_, flow_options(decode_, traits_, functions_.detail()));
+  queues_.resize(cursor_->queue_count());
 }
 
-StackTracker::Thread& StackTracker::thread_of(i64 key) {
+const Step* StackTracker::advance() {
+  const Step* step = cursor_->next();
+  if (step == nullptr) {
+    finish();
+  } else if (step->kind == Step::Kind::Record) {
+    take_record(session_.data().record(step->record));
+  } else if (step->kind == Step::Kind::Mark) {
+    take_mark(*step);
+  } else if (step->stretch.begin != step->stretch.end) {
+    follower_.follow_edges(*step, enter(*step));
+  }
+  return step;
+}
+
+void StackTracker::run(std::vector<StackObserver*> observers, const std::function<void(const Stretch&)>& visit) {
+  watch(std::move(observers));
+  while (const Step* step = advance()) {
+    if (!visit || step->kind != Step::Kind::Edges || step->stretch.begin == step->stretch.end) continue;
+    if (queues_[step->queue].thread->tracker.stacks().selected()) visit(step->stretch);
+  }
+}
+
+void StackTracker::finish() {
+  for (Thread& thread : threads_) thread.tracker.finish();
+  warn_of_doubts(session_, std::exchange(pool_.doubts, {}));
+}
+
+const Stack* StackTracker::stack_of(const Step& step) const {
+  Thread* const thread = step.kind != Step::Kind::Record ? queues_[step.queue].thread : nullptr;
+  return thread != nullptr && thread->tracker.stacks().has_stack() ? &thread->tracker.stack() : nullptr;
+}
+
+StackTracker::Thread& StackTracker::thread_of(ThreadKey key) {
   Thread*& thread = by_key_[key];
-  if (thread == nullptr) thread = &threads_.emplace_back(pool_, decode_.times, static_cast<u32>(threads_.size()));
+  if (thread == nullptr) {
+    thread = &threads_.emplace_back(pool_, decode_.times, TracedThread{static_cast<u32>(threads_.size()), key});
+    const std::optional<CallExtent>& call = decode_.call;
+    if (call && call->thread == key) thread->tracker.stacks().limit_to({call->first, call->function});
+  }
   return *thread;
 }
 
+void StackTracker::change_task(Thread& thread, const Task& task) {
+  TracedThread& traced = thread.tracker.thread();
+  if (thread.met && traced.task.life != task.life) thread.tracker.finish();
+  traced.task = task;
+  thread.passes = filter_.passes_task(task) && (!decode_.call || decode_.call->thread == traced.key);
+  // Without time the threads come one after another, so a coroutine cannot be followed from one to the next.
+  const ThreadKey owner = timed() && task.pid > 0 ? task.pid : traced.key;
+  thread.tracker.stacks().share(waiting_.try_emplace(owner, pool_).first->second);
+}
+
+/// Finds the thread of a step, and brings it up to date with what has happened since its last one.
 ThreadTracker& StackTracker::enter(const Step& step) {
   const Task& task = step.stretch.layout->task();
-  Lane& lane = lanes_[step.queue];
-  if (lane.thread == nullptr || lane.thread->tracker.thread().task.tid != task.tid) {
+  QueueState& queue = queues_[step.queue];
+  if (queue.thread == nullptr || queue.thread->tracker.thread().task.tid != task.tid) {
     // With the kernel traced, one thread follows another without a stop.
-    if (lane.thread != nullptr && lane.thread->queue == step.queue) lane.thread->switched_out = true;
-    lane.thread = &thread_of(key_of(task, step.queue));
+    if (queue.thread != nullptr && queue.thread->queue == step.queue) queue.thread->switched_out = true;
+    queue.thread = &thread_of(thread_key(task, step.cpu));
   }
-  Thread& thread = *lane.thread;
+  Thread& thread = *queue.thread;
   ThreadTracker& tracker = thread.tracker;
   TracedThread& traced = tracker.thread();
+  if (!thread.met || traced.task != task) change_task(thread, task);
   const bool met = std::exchange(thread.met, true);
-  if (!met || traced.task != task) {
-    if (met && traced.task.life != task.life) tracker.finish();
-    traced.task = task;
-    thread.passes = filter_.passes_task(task);
-  }
   if (thread.breaks_seen != breaks_) {
-    const Lane& before = lanes_[met ? thread.queue : step.queue];
-    if (std::max(lane.last_gap, before.last_gap) > thread.breaks_seen) tracker.finish();
-    if (std::max(lane.last_error, before.last_error) > thread.breaks_seen) tracker.doubt();
+    const QueueState& before = queues_[met ? thread.queue : step.queue];
+    if (std::max(queue.last_gap, before.last_gap) > thread.breaks_seen) tracker.finish();
+    if (std::max(queue.last_error, before.last_error) > thread.breaks_seen) tracker.doubt();
     thread.breaks_seen = breaks_;
   }
   const bool moved = std::exchange(thread.queue, step.queue) != step.queue;
   traced.cpu = step.cpu;
-  tracker.select(selected_ = thread.passes && selects(decode_, traits_, step));
-  if (std::exchange(thread.switched_out, false) || moved) tracker.come_back(time_of(step.time, traced));
+  tracker.stacks().select(thread.passes && selects(decode_, traits_, step));
+  if (std::exchange(thread.switched_out, false) || moved) tracker.come_back(follower_.time_of(step.time, traced));
   return tracker;
-}
-
-/// A thread's time never runs backward, although that of a trace can.
-u64 StackTracker::time_of(u64 tick, const TracedThread& thread) const {
-  return timed() && tick != 0 ? std::max(traits_.conversion.to_ns(tick), thread.now) : thread.now;
-}
-
-/// The tick that the trace tells next.
-u64 StackTracker::end_time(const Step& step) const {
-  if (step.mark != nullptr) {
-    const MarkKind kind = step.mark->kind;
-    const bool begins = kind == MarkKind::Branch && (step.mark->flags & kTraceBegin) != 0;
-    return begins || kind == MarkKind::Error || kind == MarkKind::Gap ? step.time : step.mark->time;
-  }
-  if (step.stamp != nullptr) return step.stamp[1].time;
-  const Flow& flow = **step.flow;
-  return std::ranges::lower_bound(flow.stamps, step.stretch.end - flow.edges.data(), {}, &Stamp::edge)->time;
-}
-
-void StackTracker::take_edges(const Step& step, ThreadTracker& thread) {
-  const Layout& layout = *step.stretch.layout;
-  const Blocks blocks = blocks_;
-  const Edge* edge = step.stretch.begin;
-  const Edge* const last = step.stretch.end - 1;
-  Site site = functions_.site(*edge, layout);
-
-  const TracedThread& traced = thread.thread();
-  const u64 start = time_of(step.time, traced);
-  if (!thread.connected()) {
-    thread.resume({site, layout.address(blocks[*edge])}, start);
-  } else {
-    thread.run(0, traced.now != 0 ? start : 0);
-    if (site.function != thread.function()) thread.follow(Transfer::Jump, 0, {site, layout.address(blocks[*edge])});
-  }
-  if (timed() && traced.first == 0) thread.thread().first = thread.thread().now = start;
-
-  const u32 instructions = step.instructions_through - step.instructions_before;
-  const u64 time = !timed() ? instructions : start == 0 ? 0 : time_of(end_time(step), traced) - start;
-  Pace pace(thread, time, instructions);
-  u32 done = 0;
-
-  // Runs the edge's block, which `done` already includes, and returns the address after it.
-  const auto complete = [&] {
-    const Block& block = blocks[*edge];
-    const u64 address = layout.address(block);
-    for (unsigned index = 1; site.straddles && index < block.count; ++index) {
-      pace.run_to(done - block.count + index);
-      thread.follow(Transfer::Jump, 0, target(step, address + block.start_of(index)));
-    }
-    pace.run_to(done);
-    return address + block.size;
-  };
-
-  for (FunctionId function = thread.function(); edge != last; ++edge) {
-    done += site.count;
-    const Site next = functions_.site(edge[1], layout);
-    if (((site.stops >> static_cast<int>(edge->taken()) & 1) | (next.function ^ function)) != 0) {
-      const u64 after = complete();
-      thread.follow(edge->taken() ? site.transfer : Transfer::Jump, after, {next, layout.address(blocks[edge[1]])});
-      function = thread.function();
-    }
-    site = next;
-  }
-
-  done += site.count;
-  const u64 after = complete();
-  if (edge->taken() && step.stretch.exit == 0) {
-    thread.stop_in_branch(site.transfer, after);
-  } else if (edge->taken()) {
-    const u64 exit = step.stretch.exit;
-    thread.follow(site.transfer, after,
-                  step.mark != nullptr ? target(step, exit) : Target{functions_.site(edge[1], layout), exit});
-  }
-  if (timed()) pace.finish(done);
 }
 
 void StackTracker::take_mark(const Step& step) {
   const Mark& mark = *step.mark;
-  Lane& lane = lanes_[step.queue];
+  QueueState& queue = queues_[step.queue];
   if (mark.kind == MarkKind::Branch) {
-    take_branch(step, enter(step));
+    follower_.follow_branch(step, enter(step));
   } else if (mark.kind == MarkKind::Gap) {
-    lane.last_gap = ++breaks_;
+    queue.last_gap = ++breaks_;
   } else if (mark.kind == MarkKind::Error) {
     // BTS shows the returns of a kernel that it does not trace.
     if (traits_.format->lists_branches && mark.ip >= session_.timeline().kernel_start()) return;
     ThreadTracker& thread = enter(step);
     thread.lose();
-    lane.thread->breaks_seen = lane.last_error = ++breaks_;
+    queue.thread->breaks_seen = queue.last_error = ++breaks_;
     TracedThread at = thread.thread();
-    if (at.now == 0) at.now = time_of(step.time, at);
+    if (at.now == 0) at.now = follower_.time_of(step.time, at);
     for (StackObserver* observer : pool_.observers) {
-      if (selected_) observer->error(at, static_cast<ErrorCode>(mark.payload));
+      if (thread.stacks().selected()) observer->error(at, static_cast<ErrorCode>(mark.payload));
     }
-  }
-}
-
-void StackTracker::take_branch(const Step& step, ThreadTracker& thread) {
-  const Mark& mark = *step.mark;
-  const u64 now = time_of(step.time, thread.thread());
-  const bool ends = (mark.flags & kTraceEnd) != 0;
-  const u64 next = mark.ip + mark.length;
-
-  if ((mark.flags & kTraceBegin) != 0 || (mark.flags == 0 && mark.ip >= session_.timeline().kernel_start())) {
-    thread.stop(traits_.format->lists_branches ? mark.at : 0);
-    if (mark.addr != 0) thread.resume(target(step, mark.addr), now);
-    if (ends) thread.stop(mark.addr);
-    return;
-  }
-  if (mark.flags == 0 || mark.ip == 0) return;  // in code that could not be read
-
-  if (!thread.connected()) {
-    thread.resume(target(step, mark.ip), now);
-  } else if (traits_.format->lists_branches && mark.at != mark.ip) {
-    thread.reappear(target(step, mark.ip));
-  } else if ((mark.traits & kFused) == 0) {
-    thread.follow(Transfer::Jump, 0, target(step, mark.ip));
-  }
-
-  Transfer transfer = transfer_of(mark.flags);
-  if ((mark.traits & kFused) != 0 && blocks_[(*step.flow)->edges[mark.edge - 1]].kind == BranchKind::IndirectJump) {
-    transfer = Transfer::IndirectJump;
-  }
-  if (mark.addr != 0 && !(ends && transfer == Transfer::Trap)) {
-    thread.follow(transfer, next, target(step, mark.addr));
-    if (ends) thread.stop(mark.addr);
-  } else if (transfer == Transfer::Trap || (mark.traits & kFused) == 0) {
-    thread.stop(next);
-  } else {
-    thread.stop_in_branch(transfer, next);
   }
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
-#include "analysis/stacks/thread_tracker.h"
+#include <deque>
+
+#include "analysis/stacks/step_follower.h"
 #include "session/pipeline/flow_cursor.h"
 
 namespace ptdecode {
@@ -9,21 +11,31 @@ namespace ptdecode {
 /// clock runs; the stacks themselves are always followed.
 class StackTracker {
  public:
-  /// Throws std::runtime_error if the recording has no trace that shows calls.
-  StackTracker(Session& session, FunctionNames& names, const DecodeOptions& decode, const Filter& filter);
+  /// Throws CannotAnswer if the recording has no trace that shows calls.
+  StackTracker(Session& session, FunctionNames& names, const DecodeOptions& decode, const Filter& filter,
+               StackDetail detail = {});
 
   /// If not, times are counts of instructions.
   bool timed() const { return traits_.timed; }
   const Functions& functions() const { return functions_; }
-  const Health& health() const { return cursor_.health(); }
+  const Health& health() const { return cursor_->health(); }
   size_t thread_count() const { return threads_.size(); }
 
   /// `visit`, if set, gets every stretch that passes the filters for threads, cpus and times.
   void run(std::vector<StackObserver*> observers, const std::function<void(const Stretch&)>& visit = {});
 
+  /// The same step by step: after `watch`, each `advance` follows one step and returns it. At the end it finishes all
+  /// stacks, warns of what it could not follow, and returns null.
+  void watch(std::vector<StackObserver*> observers);
+  const Step* advance();
+
+  /// The active stack of the thread that was last seen on the step's queue, or null.
+  const Stack* stack_of(const Step& step) const;
+
  private:
   struct Thread {
-    Thread(StackPool& pool, const std::vector<TimeRange>& times, u32 index) : tracker(pool, times, index) {}
+    Thread(StackPool& pool, const std::vector<TimeRange>& times, const TracedThread& traced)
+        : tracker(pool, times, traced) {}
 
     ThreadTracker tracker;
     bool switched_out = false;
@@ -34,38 +46,32 @@ class StackTracker {
   };
 
   /// The breaks of all queues are numbered, to tell whether a thread may have run unseen.
-  struct Lane {
+  struct QueueState {
     Thread* thread = nullptr;
     u64 last_error = 0;
     u64 last_gap = 0;
   };
 
-  Thread& thread_of(i64 key);
+  Thread& thread_of(ThreadKey key);
+  void change_task(Thread& thread, const Task& task);
   ThreadTracker& enter(const Step& step);
-  u64 time_of(u64 tick, const TracedThread& thread) const;
-  u64 end_time(const Step& step) const;
-  Target target(const Step& step, u64 address) {
-    return {functions_.site(step.stretch.layout->task().space, address), address};
-  }
-
-  void take_edges(const Step& step, ThreadTracker& thread);
   void take_mark(const Step& step);
-  void take_branch(const Step& step, ThreadTracker& thread);
   void take_record(const Record& record);
+  void finish();
 
   Session& session_;
   DecodeOptions decode_;
   SampleFilter filter_;
   TraceTraits traits_;
-  Blocks blocks_;
   Functions functions_;
-  StackPool pool_{functions_.names()};
-  FlowCursor cursor_;
+  StackPool pool_{functions_};
+  StepFollower follower_;
+  std::unordered_map<ThreadKey, WaitingStacks> waiting_;  ///< by process or, without time, by thread
   std::deque<Thread> threads_;
-  std::unordered_map<i64, Thread*> by_key_;
-  std::vector<Lane> lanes_;
+  std::unordered_map<ThreadKey, Thread*> by_key_;
+  std::vector<QueueState> queues_;
   u64 breaks_ = 0;
-  bool selected_ = true;  ///< the current step
+  std::optional<FlowCursor> cursor_;
 };
 
 }  // namespace ptdecode

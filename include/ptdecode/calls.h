@@ -19,6 +19,7 @@ struct CallOptions {
   DecodeOptions decode{};
   Filter filter{};
   std::string function{};  ///< if set, only functions of this name are listed, and single calls are kept
+  bool inlines = false;    ///< inlined functions are frames; implied if `function` ran only inlined
 };
 
 /// Both ends are included.

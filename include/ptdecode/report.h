@@ -44,7 +44,8 @@ struct ReportOptions {
   /// Throw Unsupported where perf would print more, instead of adding to the trace's warnings.
   bool all_or_nothing = false;
 
-  bool header = false;  ///< begin with how the recording was made
+  bool header = false;   ///< begin with how the recording was made
+  bool inlines = false;  ///< inlined functions are symbols, and frames of call chains
 };
 
 /// Writes a table for each event that has samples; if none has, the trace's warnings say why. The text does not depend

@@ -1,4 +1,4 @@
-// Exact call stacks and timelines of calls, in the formats of viewers.
+// Call stacks and timelines of calls, in the formats of viewers.
 //
 // All functions are thread-safe. They throw std::runtime_error, with a line for the user, if the recording has no
 // trace that shows calls. Without timestamps, an instruction stands for a nanosecond, and the trace gets a warning.
@@ -24,6 +24,8 @@ struct StackOptions {
   StackFormat format = StackFormat::Folded;
   StackWeight weight = StackWeight::Instructions;  ///< pprof and HTML hold both, and show this one first
   std::string title{};                             ///< of the HTML page
+  bool inlines = false;                            ///< inlined functions are frames
+  unsigned max_stack = 0;  ///< if not 0, only so many innermost frames are kept, under one named `[outer frames]`
 };
 
 PTDECODE_API void write_stacks(const Trace& trace, const StackOptions& options, const TextSink& sink);
@@ -43,6 +45,8 @@ struct TimelineOptions {
   /// gets another whole file. The calls in progress are cut in two.
   std::uint64_t split = 0;
   std::function<void()> next_file{};
+
+  bool inlines = false;  ///< inlined functions are slices too
 };
 
 /// Writes while it decodes, in constant memory.

@@ -117,12 +117,12 @@ std::string health_json(Session& session, const StackTracker& tracker) {
 
 void write_page(Session& session, const StackOptions& options, const TextSink& sink) {
   FunctionNames functions(options.filter);
-  StackTracker tracker(session, functions, options.decode, options.filter);
+  StackTracker tracker(session, functions, options.decode, options.filter, {.inlines = options.inlines});
   CallTable table;
   HotLines lines(session.blocks().blocks(), tracker.functions());
   CallTree tree =
       grow_tree(session, tracker, options.weight, {&table}, [&](const Stretch& stretch) { lines.count(stretch); });
-  tree.sort(functions);
+  prepare_for_writing(tree, functions, options);
 
   std::string names;
   for (FunctionId id = 0; id < functions.size(); ++id) {

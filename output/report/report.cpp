@@ -65,6 +65,7 @@ bool counts_branches(const ReportOptions& options, const EventList& events) {
 
 Plan make_plan(const Session& session, const ReportOptions& options, const EventList& events, const Itrace& itrace) {
   Plan plan(options.layout, counts_branches(options, events));
+  plan.inlines = options.inlines;
   if (options.header && !plan.is_text()) throw BadOption("--header goes only with --format text");
   const GraphStyle graph = parse_graph_style(options.call_graph.value_or(""));
   const bool asks_for_graphs = options.call_graph && graph.shape != GraphStyle::Shape::None;

@@ -17,7 +17,8 @@ class StackSum final : public Aggregation {
   explicit StackSum(const StackOptions& options) : options_(options), names_(options.filter) {}
 
   void measure(const Trace& trace, const DecodeOptions& decode, const std::string& /*path*/) override {
-    StackTracker tracker(session_of(trace), names_, decode, options_.filter);
+    StackTracker tracker(session_of(trace), names_, decode, options_.filter,
+                         {.inlines = options_.inlines, .lines = options_.format == StackFormat::Pprof});
     part_ = {grow_tree(session_of(trace), tracker, options_.weight), tracker.timed()};
   }
 
@@ -29,7 +30,7 @@ class StackSum final : public Aggregation {
   }
 
   void write(const TextSink& sink) {
-    sum_.tree.sort(names_);
+    prepare_for_writing(sum_.tree, names_, options_);
     const Stacks stacks{sum_.tree, names_, sum_.timed, sum_.timed ? options_.weight : StackWeight::Instructions};
     (options_.format == StackFormat::Folded ? write_folded : write_pprof)(stacks, sink);
   }
@@ -53,11 +54,20 @@ CallTree grow_tree(Session& session, StackTracker& tracker, StackWeight weight, 
   if (weight == StackWeight::Time && !tracker.timed()) {
     session.warn("the trace has no timestamps, so stacks are weighted by instructions");
   }
-  TreeBuilder builder(tracker.functions().names());
+  TreeBuilder builder(tracker.functions().names(), tracker.functions().detail().lines);
   others.push_back(&builder);
   tracker.run(std::move(others), visit);
   if (builder.overflowed()) warn_of_full_tree(session);
   return std::move(builder.tree());
+}
+
+void prepare_for_writing(CallTree& tree, FunctionNames& functions, const StackOptions& options) {
+  if (options.max_stack != 0) {
+    constexpr auto kRest = "[outer frames]";
+    const FunctionId rest = functions.intern("", kRest, [&] { return FunctionInfo{kRest, "", Role::Unknown}; });
+    tree = tree.truncated(options.max_stack, rest);
+  }
+  tree.sort(functions);
 }
 
 void write_folded(const Stacks& stacks, const TextSink& sink) {

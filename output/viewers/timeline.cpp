@@ -148,7 +148,7 @@ void write_timeline(const Trace& trace, const TimelineOptions& options, const Te
   if (options.split != 0 && !options.next_file) throw std::runtime_error("a split timeline needs `next_file`");
   Session& session = session_of(trace);
   FunctionNames names(options.filter);
-  StackTracker tracker(session, names, options.decode, options.filter);
+  StackTracker tracker(session, names, options.decode, options.filter, {.inlines = options.inlines});
   if (!tracker.timed()) session.warn("the trace has no timestamps, so each instruction is shown as a nanosecond");
   viewers::Slicer slicer(names, tracker.timed(), options, sink);
   tracker.run({&slicer});

@@ -25,6 +25,9 @@ void write_pprof(const Stacks& stacks, const TextSink& sink);
 CallTree grow_tree(Session& session, StackTracker& tracker, StackWeight weight, std::vector<StackObserver*> others = {},
                    const std::function<void(const Stretch&)>& visit = {});
 
+/// Applies `options.max_stack`, and sorts.
+void prepare_for_writing(CallTree& tree, FunctionNames& functions, const StackOptions& options);
+
 void write_page(Session& session, const StackOptions& options, const TextSink& sink);
 
 /// A thread as a timeline shows it.

@@ -1,0 +1,193 @@
+#include "analysis/stacks/step_follower.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace ptdecode {
+namespace {
+
+/// The tick that the trace tells next after a step of edges.
+u64 end_tick(const Step& step) {
+  if (step.mark != nullptr) {
+    const MarkKind kind = step.mark->kind;
+    const bool begins = kind == MarkKind::Branch && (step.mark->flags & kTraceBegin) != 0;
+    return begins || kind == MarkKind::Error || kind == MarkKind::Gap ? step.time : step.mark->time;
+  }
+  if (step.stamp != nullptr) return step.stamp[1].time;
+  const Flow& flow = **step.flow;
+  return std::ranges::lower_bound(flow.stamps, step.stretch.end - flow.edges.data(), {}, &Stamp::edge)->time;
+}
+
+}  // namespace
+
+/// Spreads the time of a stretch evenly over its instructions, and charges it to a thread bit by bit.
+class StepFollower::Pace {
+ public:
+  Pace(ThreadTracker& thread, u64 time, u32 instructions)
+      : thread_(thread),
+        start_(thread.thread().now),
+        time_(time),
+        rate_(static_cast<double>(time) / std::max<u32>(instructions, 1)) {}
+
+  void run_to(u32 done) { run(done, std::min(time_, static_cast<u64>(static_cast<i64>(rate_ * done)))); }
+  void finish(u32 done) { run(done, time_); }
+
+ private:
+  void run(u32 done, u64 elapsed) {
+    thread_.run(done - charged_, start_ + elapsed);
+    charged_ = done;
+  }
+
+  ThreadTracker& thread_;
+  u64 start_;
+  u64 time_;
+  double rate_;
+  u32 charged_ = 0;
+};
+
+void StepFollower::arrive(const Target& start, u64 tick, ThreadTracker& thread) const {
+  TracedThread& traced = thread.thread();
+  const u64 now = time_of(tick, traced);
+  if (!thread.connected()) {
+    thread.resume(start, now);
+  } else {
+    thread.run(0, traced.now != 0 ? now : 0);
+    thread.go_on_at(start);
+  }
+  if (traits_.timed && traced.first == 0) traced.first = traced.now = now;
+}
+
+/// Runs a block that has parts, and comes after so many instructions of its stretch.
+void StepFollower::run_parts(const Edge* edge, const Layout& layout, u32 before, Pace& pace, ThreadTracker& thread) {
+  const Block& block = code_.blocks()[*edge];
+  const u64 address = layout.address(block);
+  for (const BlockPart* part = code_.parts(*edge);; ++part) {
+    thread.go_on_at(part->target(address));
+    const unsigned end = part->last ? block.count : part[1].first;
+    const u64 start = thread.thread().now;
+    pace.run_to(before + end);
+    if (code_.detail().every_block) [[unlikely]] {
+      const u64 time = thread.thread().now - start + std::exchange(thread.thread().charged_ahead, 0);
+      for (StackObserver* observer : pool_.observers) {
+        observer->execute(thread.stack(), layout, *edge, part->first, end - part->first, time);
+      }
+    }
+    if (part->last) return;
+  }
+}
+
+void StepFollower::follow_edges(const Step& step, ThreadTracker& thread) {
+  const Layout& layout = *step.stretch.layout;
+  pool_.flow = step.flow->get();
+  pool_.layout = &layout;
+  const Blocks blocks = code_.blocks();
+  const Edge* edge = step.stretch.begin;
+  const Edge* const last = step.stretch.end - 1;
+  Site site = code_.site(*edge, layout);
+  arrive(code_.target(edge, site, layout.address(blocks[*edge])), step.time, thread);
+
+  const TracedThread& traced = thread.thread();
+  const u32 instructions = step.instructions_through - step.instructions_before;
+  const u64 time = !traits_.timed ? instructions : traced.now == 0 ? 0 : time_of(end_tick(step), traced) - traced.now;
+  Pace pace(thread, time, instructions);
+  u32 done = 0;
+
+  // Runs the edge's block, which `done` already includes, and returns the address after it.
+  const auto complete = [&] {
+    if (site.has_parts) {
+      run_parts(edge, layout, done - site.count, pace, thread);
+    } else {
+      pace.run_to(done);
+    }
+    return layout.address(blocks[*edge]) + blocks[*edge].size;
+  };
+  const auto has_work = [&](Site next) {
+    return ((site.stops >> static_cast<int>(edge->taken()) & 1) | (next.scope ^ site.scope)) != 0;
+  };
+  const auto follow = [&](u64 after, const Target& to) {
+    if (edge->taken() && site.transfer != Transfer::Jump) return thread.follow(site.transfer, after, to);
+    thread.go_on_at(to);
+  };
+
+  for (; edge != last; ++edge) {
+    done += site.count;
+    const Site next = code_.site(edge[1], layout);
+    if (has_work(next)) {
+      const u64 after = complete();
+      follow(after, code_.target(edge + 1, next, layout.address(blocks[edge[1]])));
+    }
+    site = next;
+  }
+
+  done += site.count;
+  const u64 exit = step.stretch.exit;
+  if (step.mark == nullptr) {
+    const Site next = code_.site(edge[1], layout);
+    if (has_work(next)) {
+      const u64 after = complete();
+      follow(after, code_.target(edge + 1, next, exit));
+    } else if (!traits_.timed) {
+      complete();
+    }
+  } else if (const u64 after = complete(); edge->taken() && exit == 0) {
+    thread.stop_in_branch(site.transfer, after);
+  } else if (edge->taken()) {
+    Target to = target_at(step, exit);
+    to.edge = edge + 1;
+    // As in the loop, a jump within a function is no business of the rules.
+    const bool matters = site.stops != 0 || to.function != thread.stack().real_top().function;
+    matters ? follow(after, to) : thread.go_on_at(to);
+  }
+  if (!traits_.timed) return;
+  const u64 before = traced.now;
+  pace.finish(done);
+  thread.thread().charged_ahead += traced.now - before;
+}
+
+void StepFollower::follow_branch(const Step& step, ThreadTracker& thread) {
+  const Mark& mark = *step.mark;
+  pool_.flow = step.flow->get();
+  pool_.layout = step.stretch.layout;
+  const u64 now = time_of(step.time, thread.thread());
+  const bool ends = (mark.flags & kTraceEnd) != 0;
+  const bool lists_branches = traits_.format->lists_branches;
+  const u64 next = mark.ip + mark.length;
+  const auto destination = [&] {
+    Target to = target_at(step, mark.addr);
+    to.edge = pool_.flow->edges.data() + mark.edge;
+    return to;
+  };
+
+  if ((mark.flags & kTraceBegin) != 0 || (mark.flags == 0 && mark.ip >= kernel_start_)) {
+    thread.stop(lists_branches ? mark.at : 0);
+    if (mark.addr != 0) thread.resume(destination(), now);
+    if (ends) thread.stop(mark.addr);
+    return;
+  }
+  if (mark.flags == 0 || mark.ip == 0) return;  // in code that could not be read
+
+  const Edge* const edge = step.branching_edge();
+  if (!thread.connected()) {
+    thread.resume(target_at(step, mark.ip), now);
+  } else if (lists_branches && mark.at != mark.ip) {
+    thread.reappear(target_at(step, mark.ip));
+  } else if (edge == nullptr) {
+    thread.go_on_at(target_at(step, mark.ip));
+  }
+
+  Transfer transfer = transfer_of(mark.flags);
+  if (edge != nullptr) {  // its code tells more than the flags
+    const Transfer by_code = code_.site(*edge, *step.stretch.layout).transfer;
+    if (by_code == Transfer::IndirectJump || by_code >= Transfer::FalseCall) transfer = by_code;
+  }
+  if (mark.addr != 0 && !(ends && transfer == Transfer::Trap)) {
+    thread.follow(transfer, next, destination());
+    if (ends) thread.stop(mark.addr);
+  } else if (transfer == Transfer::Trap || edge == nullptr) {
+    thread.stop(next);
+  } else {
+    thread.stop_in_branch(transfer, next);
+  }
+}
+
+}  // namespace ptdecode

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "analysis/stacks/thread_tracker.h"
+#include "auxtrace/merge/step.h"
+#include "session/formats/trace_format.h"
+
+namespace ptdecode {
+
+/// Tells a thread's tracker what happens in the steps of a flow: which instructions ran, when, and where they branched.
+class StepFollower {
+ public:
+  StepFollower(StackPool& pool, const TraceTraits& traits, u64 kernel_start)
+      : pool_(pool), code_(pool.code), traits_(traits), kernel_start_(kernel_start) {}
+
+  /// A thread's time never runs backward, although that of a trace can.
+  u64 time_of(u64 tick, const TracedThread& thread) const {
+    return traits_.timed && tick != 0 ? std::max(traits_.conversion.to_ns(tick), thread.now) : thread.now;
+  }
+
+  /// The stretch must not be empty.
+  void follow_edges(const Step& step, ThreadTracker& thread);
+
+  /// For a mark of the kind Branch.
+  void follow_branch(const Step& step, ThreadTracker& thread);
+
+  /// The first half of `follow_edges`: the thread is at `start` at this tick.
+  void arrive(const Target& start, u64 tick, ThreadTracker& thread) const;
+
+ private:
+  class Pace;
+
+  void run_parts(const Edge* edge, const Layout& layout, u32 before, Pace& pace, ThreadTracker& thread);
+  Target target_at(const Step& step, u64 address) { return code_.target(step.stretch.layout->task().space, address); }
+
+  StackPool& pool_;
+  Functions& code_;
+  TraceTraits traits_;
+  u64 kernel_start_;
+};
+
+}  // namespace ptdecode
