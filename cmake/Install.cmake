@@ -36,6 +36,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS libopencsd1)  # loaded when needed, but some traces do not decode without it
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libarchive13, libcapstone4, libdebuginfod1")  # loaded when needed
   include(CPack)
 endif()

@@ -1,5 +1,5 @@
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
-find_library(OPENCSD_LIBRARY opencsd REQUIRED)
-find_library(OPENCSD_C_LIBRARY opencsd_c_api REQUIRED)
+find_path(OPENCSD_INCLUDE_DIR opencsd/c_api/opencsd_c_api.h REQUIRED)  # the library is loaded when it is needed
 
-ptdecode_layer(decoder ptdecode_public_headers ${ZYDIS_LIBRARY} ${OPENCSD_C_LIBRARY} ${OPENCSD_LIBRARY} fmt::fmt Threads::Threads)
+ptdecode_layer(decoder ptdecode_public_headers ${ZYDIS_LIBRARY} ${CMAKE_DL_LIBS} fmt::fmt Threads::Threads)
+target_include_directories(ptdecode_decoder SYSTEM PRIVATE ${OPENCSD_INCLUDE_DIR})

@@ -1,11 +1,11 @@
 #include "decoder/etm/opencsd.h"
 
-#include <opencsd/c_api/opencsd_c_api.h>
-
 #include <algorithm>
 #include <array>
 #include <mutex>
 #include <utility>
+
+#include "decoder/etm/opencsd_library.h"
 
 namespace ptdecode::etm {
 namespace {
@@ -161,7 +161,8 @@ struct OpenCsd::Callbacks {
                                      const void* packet) {
     OpenCsd& self = owner(context);
     std::array<char, 512> text{};
-    if (op == OCSD_OP_DATA && ocsd_pkt_str(protocol_of(self.unit_), packet, text.data(), text.size()) == OCSD_OK) {
+    if (op == OCSD_OP_DATA &&
+        opencsd_library().pkt_str(protocol_of(self.unit_), packet, text.data(), text.size()) == OCSD_OK) {
       self.list_(index, text.data());
     }
     return OCSD_RESP_CONT;
@@ -171,30 +172,31 @@ struct OpenCsd::Callbacks {
 OpenCsd::OpenCsd(const Unit& unit, Memory* memory) : unit_(unit), memory_(memory) {
   const std::lock_guard lock(tables());
   create(OCSD_CREATE_FLG_FULL_DECODER);
-  ok_ = ok_ && ocsd_dt_set_gen_elem_outfn(tree_, Callbacks::element, this) == OCSD_OK &&
-        ocsd_dt_add_callback_mem_acc(tree_, 0, ~u64{0}, OCSD_MEM_SPACE_ANY, Callbacks::read, this) == OCSD_OK;
+  ok_ = ok_ && opencsd_library().dt_set_gen_elem_outfn(tree_, Callbacks::element, this) == OCSD_OK &&
+        opencsd_library().dt_add_callback_mem_acc(tree_, 0, ~u64{0}, OCSD_MEM_SPACE_ANY, Callbacks::read, this) ==
+            OCSD_OK;
   if (!unit.is_v4()) return;
-  ok_ = ok_ && ocsd_dt_attach_packet_callback(tree_, id_, OCSD_C_API_CB_PKT_MON,
-                                              reinterpret_cast<void*>(Callbacks::monitor), this) == OCSD_OK;
+  ok_ = ok_ && opencsd_library().dt_attach_packet_callback(
+                   tree_, id_, OCSD_C_API_CB_PKT_MON, reinterpret_cast<void*>(Callbacks::monitor), this) == OCSD_OK;
 }
 
 OpenCsd::OpenCsd(const Unit& unit, std::function<void(u32, std::string_view)> list)
     : unit_(unit), list_(std::move(list)) {
   const std::lock_guard lock(tables());
   create(OCSD_CREATE_FLG_PACKET_PROC);
-  ok_ = ok_ && ocsd_dt_attach_packet_callback(tree_, id_, OCSD_C_API_CB_PKT_SINK,
-                                              reinterpret_cast<void*>(Callbacks::packet), this) == OCSD_OK;
+  ok_ = ok_ && opencsd_library().dt_attach_packet_callback(tree_, id_, OCSD_C_API_CB_PKT_SINK,
+                                                           reinterpret_cast<void*>(Callbacks::packet), this) == OCSD_OK;
 }
 
 OpenCsd::~OpenCsd() {
   const std::lock_guard lock(tables());
-  if (tree_ != nullptr) ocsd_destroy_dcd_tree(tree_);
+  if (tree_ != nullptr) opencsd_library().destroy_dcd_tree(tree_);
 }
 
 void OpenCsd::create(int flags) {
   // Its one logger would print, and keeps the last error without a lock.
-  [[maybe_unused]] static const ocsd_err_t silenced = ocsd_def_errlog_init(OCSD_ERR_SEV_NONE, 0);
-  tree_ = ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0);
+  [[maybe_unused]] static const ocsd_err_t silenced = opencsd_library().def_errlog_init(OCSD_ERR_SEV_NONE, 0);
+  tree_ = opencsd_library().create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0);
   if (tree_ == nullptr) return;
 
   const Unit& u = unit_;
@@ -205,7 +207,7 @@ void OpenCsd::create(int flags) {
   const std::pair<const char*, const void*> decoders[] = {
       {OCSD_BUILTIN_DCD_ETMV3, &v3}, {OCSD_BUILTIN_DCD_PTM, &ptm}, {OCSD_BUILTIN_DCD_ETMV4I, &v4}};
   const auto [name, config] = decoders[static_cast<size_t>(std::min(u.protocol, Protocol::EtmV4))];
-  ok_ = ocsd_dt_create_decoder(tree_, name, flags, config, &id_) == OCSD_OK;
+  ok_ = opencsd_library().dt_create_decoder(tree_, name, flags, config, &id_) == OCSD_OK;
 }
 
 Element& OpenCsd::add(Element::Kind kind, u32 index, u64 value) {
@@ -219,16 +221,17 @@ std::vector<Element> OpenCsd::feed(Bytes bytes, u32 index, bool last) {
   range_is_open_ = false;
   while (ok_ && !bytes.empty()) {
     u32 done = 0;
-    const auto response = ocsd_dt_process_data(tree_, OCSD_OP_DATA, index, bytes.size(), bytes.data(), &done);
+    const auto response =
+        opencsd_library().dt_process_data(tree_, OCSD_OP_DATA, index, bytes.size(), bytes.data(), &done);
     done = std::clamp<u32>(done, 1, bytes.size());
     bytes = bytes.subspan(done);
     index += done;
     if (OCSD_DATA_RESP_IS_FATAL(response)) {
       add(Element::Kind::BadPacket, index - 1);
-      ocsd_dt_process_data(tree_, OCSD_OP_RESET, index, 0, nullptr, nullptr);
+      opencsd_library().dt_process_data(tree_, OCSD_OP_RESET, index, 0, nullptr, nullptr);
     }
   }
-  if (ok_ && last) ocsd_dt_process_data(tree_, OCSD_OP_EOT, index, 0, nullptr, nullptr);
+  if (ok_ && last) opencsd_library().dt_process_data(tree_, OCSD_OP_EOT, index, 0, nullptr, nullptr);
   return std::exchange(elements_, {});
 }
 
