@@ -12,15 +12,15 @@ BranchCount::Kind kind_of(u16 flags) {
   return (flags & kReturn) != 0 ? Kind::Return : Kind::Jump;
 }
 
-u64 address_of(Place place) { return place.binary->link_address(place.offset); }
+u64 address_of(CodeOffset place) { return place.binary->link_address(place.offset); }
 
 class Resolver {
  public:
-  void add_range(Place first, Place last, bool thumb, u64 count) {
+  void add_range(CodeOffset first, CodeOffset last, bool thumb, u64 count) {
     counts_[first.binary].ranges.push_back({address_of(first), address_of(last), thumb, count});
   }
 
-  void add_branch(Place from, Place to, u16 flags, u64 count) {
+  void add_branch(CodeOffset from, CodeOffset to, u16 flags, u64 count) {
     const bool inside = from.binary == to.binary;
     const BranchCount::Kind kind = kind_of(flags);
     counts_[from.binary].branches.push_back(
@@ -47,37 +47,56 @@ class Resolver {
 
 }  // namespace
 
-Place Tally::start_of(BlockId block) const {
+CodeOffset Tally::start_of(BlockId block) const {
   const Image& image = cache_.image(blocks_[block].image);
   return {&static_cast<const Binary*>(image.code)->original(), image.begin + blocks_[block].offset};
 }
 
-Place Tally::end_of(BlockId block) const {
-  const Place start = start_of(block);
+CodeOffset Tally::end_of(BlockId block) const {
+  const CodeOffset start = start_of(block);
   return {start.binary, start.offset + blocks_[block].last()};
 }
 
-void Tally::add_branch(BlockId block, Place to) { ++branches_[{end_of(block), to, flags_of(blocks_[block].kind)}]; }
+CodeOffset Tally::offset_of(SpaceId space, u64 address) const {
+  const Mapping* mapping = address != 0 ? timeline_.find(space, address) : nullptr;
+  return mapping != nullptr ? CodeOffset{&binary_of(*mapping).original(), mapping->offset_of(address)} : CodeOffset{};
+}
 
-void Tally::add_lone_branch(Place from, Place to, u16 flags) {
-  ++instructions_[from];
-  ++branches_[{from, to, flags}];
+void Tally::close(OpenRange& range) {
+  if (!range) return;
+  ranges_.add(range.first, range.last, 0);
+  if (range.taken)
+    ++branches_[{end_of(range.last), offset_of(range.space, range.next), flags_of(blocks_[range.last].kind)}];
+  range = {};
+}
+
+void Tally::add_lone_branch(SpaceId space, u64 from, u64 to, u16 flags) {
+  const CodeOffset source = offset_of(space, from);
+  ++instructions_[source];
+  ++branches_[{source, offset_of(space, to), flags}];
+}
+
+void Tally::add(const Tally& other) {
+  for (const RangeTable::Entry& range : other.ranges_.entries())
+    ranges_.add(range.first, range.last, range.target, range.count);
+  for (const auto& [branch, count] : other.branches_) branches_[branch] += count;
+  for (const auto& [offset, count] : other.instructions_) instructions_[offset] += count;
 }
 
 std::vector<BinaryCounts> Tally::resolve() const {
   Resolver resolver;
-  for (const RunTable::Entry& run : runs_.entries()) {
-    const Block& last = blocks_[run.last];
+  for (const RangeTable::Entry& range : ranges_.entries()) {
+    const Block& last = blocks_[range.last];
     const bool thumb = last.isa() == Isa::T32;
-    const Place start = start_of(run.first);
-    const Place end = end_of(run.last);
+    const CodeOffset start = start_of(range.first);
+    const CodeOffset end = end_of(range.last);
     if (start.binary == end.binary && address_of(start) <= address_of(end)) {
-      resolver.add_range(start, end, thumb, run.count);
+      resolver.add_range(start, end, thumb, range.count);
     } else {  // it ran off the end of a mapping, or the code was replaced under it
-      resolver.add_range(start, end_of(run.first), thumb, run.count);
-      resolver.add_range(start_of(run.last), end, thumb, run.count);
+      resolver.add_range(start, end_of(range.first), thumb, range.count);
+      resolver.add_range(start_of(range.last), end, thumb, range.count);
     }
-    if (run.target != 0) resolver.add_branch(end, start_of(run.target), flags_of(last.kind), run.count);
+    if (range.target != 0) resolver.add_branch(end, start_of(range.target), flags_of(last.kind), range.count);
   }
   for (const auto& [place, count] : instructions_) resolver.add_range(place, place, false, count);
   for (const auto& [branch, count] : branches_) {

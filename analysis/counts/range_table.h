@@ -9,31 +9,31 @@ namespace ptdecode::counts {
 /// Whether it changes the privilege level. For a profile that is no branch, but a pause in the code around it.
 constexpr bool is_far(BranchKind kind) { return kind >= BranchKind::Syscall; }
 
-/// Counts runs of blocks, each with the branch that ends it, so that one look-up serves a range and a branch.
-class RunTable {
+/// Counts ranges by their blocks, each with the branch that ends it, so that one look-up serves both.
+class RangeTable {
  public:
   struct Entry {
     BlockId first = 0;  ///< 0 in an empty slot
     BlockId last = 0;
-    BlockId target = 0;  ///< 0 if no branch is counted with the run
+    BlockId target = 0;  ///< 0 if no branch is counted with the range
     u32 count = 0;       ///< small, so that a slot never straddles two cache lines
   };
 
-  explicit RunTable(Blocks blocks) : blocks_(blocks), slots_(size_t{1} << kInitialBits) {}
+  explicit RangeTable(Blocks blocks) : blocks_(blocks), slots_(size_t{1} << kInitialBits) {}
 
-  void add(BlockId first, BlockId last, BlockId target);
+  void add(BlockId first, BlockId last, BlockId target, u32 count = 1);
 
-  /// Adds the runs that end before `final`, which is an edge too, or before a taken far branch. Returns the edge at
-  /// which it stopped. `first` is the start of the run that is open, before and after.
+  /// Adds the ranges that end before `final`, which is an edge too, or before a taken far branch. Returns the edge at
+  /// which it stopped. `first` is the start of the range that is open, before and after.
   const Edge* add_edges(const Edge* edge, const Edge* final, BlockId& first);
 
-  /// In an order that differs from run to run. A run whose count is too large for one entry has several.
+  /// In an order that differs from run to run. A range whose count is too large for one entry has several.
   std::vector<Entry> entries() const;
 
  private:
   static constexpr unsigned kInitialBits = 12;
 
-  size_t probe(const Entry& run) const;
+  size_t probe(const Entry& range) const;
   void grow();
 
   Blocks blocks_;
