@@ -56,7 +56,8 @@ std::string type_name(u32 type) {
                                            "BPF_EVENT",
                                            "CGROUP",
                                            "TEXT_POKE",
-                                           "AUX_OUTPUT_HW_ID"};
+                                           "AUX_OUTPUT_HW_ID",
+                                           "CALLCHAIN_DEFERRED"};
   return type != 0 && type < std::size(kNames) ? kNames[type] : fmt::format("type {}", type);
 }
 
@@ -69,6 +70,27 @@ std::string describe(const Record& record) {
 void dump_records(const PerfData& data, Lines& lines) {
   for (size_t number = 0; number < data.record_count(); ++number) {
     if (data.record_type(number) != 0) lines.add(describe(data.record(number)));  // 0 is a time mark of our own
+  }
+}
+
+void dump_index(const PerfData& data, Lines& lines) {
+  const AuxIndex& found = data.aux_index();
+  const std::optional<AuxIndex>& stored = data.stored_aux_index();
+  lines.add(fmt::format("AUX index: {} records; {}", found.entries().size(),
+                        stored ? fmt::format("the file lists {}", stored->entries().size()) : "the file lists none"));
+  std::map<u64, const AuxBuffer*> buffers;
+  for (const AuxBuffer& buffer : data.aux_buffers()) buffers.emplace(buffer.file_offset, &buffer);
+  for (const AuxIndex::Entry entry : found.entries()) {
+    std::string text = "no trace";
+    if (const auto buffer = buffers.find(entry.offset + entry.size); buffer != buffers.end()) {
+      text = fmt::format("queue {}, {} bytes", buffer->second->queue, buffer->second->size);
+    }
+    lines.add(
+        fmt::format("  {:#x} {}{}", entry.offset, text, stored && !stored->contains(entry) ? ", not listed" : ""));
+  }
+  if (!stored) return;
+  for (const AuxIndex::Entry entry : stored->entries()) {
+    if (!found.contains(entry)) lines.add(fmt::format("  {:#x} listed, but not there", entry.offset));
   }
 }
 
@@ -119,6 +141,7 @@ void write_dump(const Trace& trace, DumpPart part, const DecodeOptions& decode, 
   Session& session = session_of(trace);
   Lines lines(sink);
   if (part == DumpPart::Records) dump_records(session.data(), lines);
+  if (part == DumpPart::Index) dump_index(session.data(), lines);
   if (part == DumpPart::Queues) dump_queues(session.data(), lines);
   if (part == DumpPart::Packets && session.format() != nullptr) session.format()->dump_packets(sink);
   if (part == DumpPart::Flow) dump_flow(session, {decode}, false, lines);

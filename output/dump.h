@@ -10,6 +10,7 @@ namespace ptdecode {
 
 enum class DumpPart {
   Records,  ///< the kernel's, in order of time
+  Index,    ///< where the AUX buffers are, and whether the file's own index agrees
   Queues,   ///< the AUX buffers of each
   Packets,
   Flow,  ///< blocks and marks, in order of time

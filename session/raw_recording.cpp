@@ -103,10 +103,14 @@ std::string wrap_raw_trace(Bytes trace, const RawTrace& raw) {
   records.begin_record(PERF_RECORD_AUX).put(u64{0}, u64{trace.size()}, tracer.aux_flags);
   end_kernel_record();
   const u64 padded = (trace.size() + 7) / 8 * 8;
+  AuxIndex index;
+  index.add({records.str().size(), kRecordHeaderSize + sizeof(Auxtrace)});
   records.begin_record(kAuxtrace).put(Auxtrace{.size = padded, .tid = kThread}).end_record();
 
-  const FileFrame frame({event}, {{kFeatureArch, ByteWriter().sized_text(tracer.arch).vector()},
-                                  {kFeatureCpuid, ByteWriter().sized_text(tracer.cpuid).vector()}});
+  const FileFrame frame({event},
+                        {{kFeatureArch, ByteWriter().sized_text(tracer.arch).vector()},
+                         {kFeatureCpuid, ByteWriter().sized_text(tracer.cpuid).vector()}},
+                        index);
   const u64 data_size = records.str().size() + padded;
   const std::string tail = frame.tail(data_size);
   std::string file = frame.head(data_size) + records.str();

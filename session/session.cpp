@@ -13,7 +13,7 @@ Session::Session(std::unique_ptr<PerfData> data, SearchPaths paths)
       path_(paths.recording),
       binaries_(*data_, std::move(paths)),
       timeline_(mark_jit_replacements(*data_, binaries_), binaries_) {
-  for (const std::string& line : data_->warnings()) warn({Trouble::Kind::Damage, line});
+  troubles_ = data_->troubles();
   if (const u64 lost = count_lost_records(*data_); lost != 0) {
     warn({Trouble::Kind::Lost, fmt::format("the kernel dropped {} records, so threads and mappings may be wrong", lost),
           "record with a larger buffer (perf record -m)"});

@@ -15,6 +15,7 @@ class Dump final : public Command {
           name, [this, which] { parts_.push_back(which); }, help);
     };
     part("--records", DumpPart::Records, "List the kernel's records");
+    part("--index", DumpPart::Index, "List the AUX index, and where the file's own differs");
     part("--queues", DumpPart::Queues, "List the AUX buffers of each queue");
     part("--packets", DumpPart::Packets, "List the trace's packets");
     part("--flow", DumpPart::Flow, "List the decoded blocks and events");
@@ -23,7 +24,7 @@ class Dump final : public Command {
   int run() override {
     const Trace trace = input_.open();
     using enum DumpPart;
-    if (parts_.empty()) parts_ = {Records, Queues, Packets, Flow};
+    if (parts_.empty()) parts_ = {Records, Index, Queues, Packets, Flow};
     start_pager();
     for (const DumpPart part : parts_) write_dump(trace, part, decode_.decode_options(trace), print);
     return 0;
@@ -34,7 +35,7 @@ class Dump final : public Command {
   std::vector<DumpPart> parts_;
 };
 
-const Registration kDump("dump", "List records, queues, packets and the flow", make_command<Dump>);
+const Registration kDump("dump", "List records, the AUX index, queues, packets and the flow", make_command<Dump>);
 
 }  // namespace
 }  // namespace ptdecode::tools

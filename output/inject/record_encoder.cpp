@@ -16,6 +16,13 @@ constexpr u64 kSynthesizedFields = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPL
 
 bool has(const perf_event_attr& attr, u64 field) { return (attr.sample_type & field) != 0; }
 
+/// For the bit fields that linux/perf_event.h may be too old to name. They are the word after `read_format`.
+void clear_flags(perf_event_attr& attr, u64 bits) {
+  u8* at = reinterpret_cast<u8*>(&attr) + offsetof(perf_event_attr, read_format) + sizeof attr.read_format;
+  const u64 flags = load<u64>(at) & ~bits;
+  std::memcpy(at, &flags, sizeof flags);
+}
+
 void put_call_chain(ByteWriter& out, const perf_event_attr& attr, Bytes chain) {
   if (has(attr, PERF_SAMPLE_CALLCHAIN)) out.put(u64{chain.size() / sizeof(u64)}).append(chain);
 }
@@ -53,6 +60,7 @@ RecordEncoder::RecordEncoder(const Session& session, const Itrace& itrace, bool 
     attr.sample_type = (attr.sample_type | PERF_SAMPLE_IDENTIFIER) & ~u64{PERF_SAMPLE_AUX};
     attr.aux_sample_size = 0;
     attr.aux_output = 0;
+    clear_flags(attr, perf_file::kDeferCallchainFlags);  // the chains are written whole
     attr.branch_sample_type &= ~(hardware_index ? 0 : u64{PERF_SAMPLE_BRANCH_HW_INDEX});
     attr.branch_sample_type &= ~perf_file::kSampleBranchCounters;
   }
@@ -85,8 +93,7 @@ void RecordEncoder::encode_recorded(const Batch& batch, const RawSample& sample,
   out.begin_record(record.type, record.misc);
   if (!has(before, PERF_SAMPLE_IDENTIFIER)) out.put(events_[record.event].ids.front());
   copy(0, parsed.chain_begin);
-  put_call_chain(out, after,
-                 has(before, PERF_SAMPLE_CALLCHAIN) ? parsed.fields.call_chain : bytes_of(batch.chain_of(sample)));
+  put_call_chain(out, after, bytes_of(batch.chain_of(sample)));
   copy(parsed.chain_end, parsed.branches_begin);
   if (has(before, PERF_SAMPLE_BRANCH_STACK)) {
     put_branch_stack(out, after, parsed.fields.branch_stack, parsed.hardware_index);

@@ -171,13 +171,15 @@ class Host {
 const abi::Services Host::kServices = {resolve_ip,  resolve_addr, arguments, resolve_address,
                                        instruction, source_line,  attr,      object_code};
 
-/// `raw` gets the data that the result points to, unless that is in the recording.
+/// `raw` gets the data that the result points to.
 abi::Sample export_sample(const Plan& plan, const Batch& batch, const RawSample& sample, std::vector<u8>& raw) {
   const Style& style = *plan.style_of(sample);
   const Event& event = *style.event;
   const Measurements measured = measurements_of(plan, batch, sample);
   raw = raw_data_of(batch, sample, plan.traits);
-  const Bytes data = raw.empty() ? measured.raw : Bytes(raw).subspan(4);
+  const size_t padding = raw.empty() ? 0 : sizeof(u32);
+  if (raw.empty()) raw = measured.raw;
+  const Bytes data = Bytes(raw).subspan(padding);
   const u16 misc = plan.misc_of(sample);
   u64 id = event.ids.empty() ? 0 : event.ids[0];
   if (sample.kind == SampleKind::Recorded) id = plan.session.data().record(sample.payload).id;

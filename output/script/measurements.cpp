@@ -34,7 +34,7 @@ Measurements of_record(const PerfData& data, size_t number, const perf_event_att
           .physical_address = fields.physical_address,
           .data_page_size = fields.data_page_size,
           .code_page_size = fields.code_page_size,
-          .raw = fields.raw,
+          .raw = {fields.raw.begin(), fields.raw.end()},
           .at_interrupt = recorded_registers(fields.registers, attr.sample_regs_intr),
           .in_user = recorded_registers(fields.user_registers, attr.sample_regs_user)};
 }

@@ -18,7 +18,7 @@ struct Measurements {
   u64 physical_address = 0;
   u64 data_page_size = 0;
   u64 code_page_size = 0;
-  Bytes raw;
+  std::vector<u8> raw;
   Registers at_interrupt;
   Registers in_user;
 };

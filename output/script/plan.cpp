@@ -87,7 +87,8 @@ Plan::Plan(Session& session, const ScriptOptions& options)
       most_frames(
           std::max(options.max_stack, itrace.call_chain || itrace.add_call_chain ? itrace.call_chain_size : 0)) {
   size_t name_width = 0;
-  for (const Event& event : events.events()) name_width = std::max(name_width, event.name.size());
+  for (const Event& event : events.events())
+    name_width = std::max(name_width, event.perf_name_size != 0 ? event.perf_name_size : event.name.size());
 
   for (const FieldChoice& choice : fields_of_events(*this)) {
     const auto index = static_cast<u32>(styles.size());
@@ -101,7 +102,7 @@ Plan::Plan(Session& session, const ScriptOptions& options)
     style.addr_is_code = style.is_branch || is_page_fault(event.attr);
     style.shows_chain = options.call_chains && has_chain(event) && style.has(Field::Ip);
     if (style.has(Field::Event)) {
-      style.label.spaces(name_width - event.name.size());
+      style.label.spaces(name_width - std::min(name_width, event.name.size()));
       style.label.name(event.name);
       style.label.put(": ");
     }

@@ -5,34 +5,53 @@
 #include <vector>
 
 #include "decoder/bytes.h"
+#include "ptdecode/trouble.h"
 
 namespace ptdecode {
 
-/// The warnings of a reader: one line for each kind of damage, however often it occurs.
+/// The troubles of a reader: one for each kind of damage, however often it occurs.
 class DamageLog {
  public:
-  enum class Kind : u8 { Header, End, Features, Records, AuxSize, AuxQueue, Sample, Compression, TimeConversion };
+  enum class Kind : u8 {
+    Parts,
+    Header,
+    End,
+    Features,
+    Records,
+    AuxHeader,
+    AuxSize,
+    AuxQueue,
+    Sample,
+    Compression,
+    TimeConversion,
+    // These cost no trace.
+    AuxIndex,
+    DeferredChains,
+  };
 
-  /// Keeps the first line of each kind, and counts the others.
-  void note(Kind kind, std::string line) {
+  /// Keeps the first of each kind, and counts the others. `offset` is in the recording.
+  void note(Kind kind, std::string cause, u64 offset = kNever) {
     Entry& entry = entries_[kind];
-    if (entry.count++ == 0) entry.line = std::move(line);
+    if (entry.count++ != 0) return;
+    entry.first = {kind >= Kind::AuxIndex ? Trouble::Kind::Note : Trouble::Kind::Damage, std::move(cause)};
+    if (offset != kNever) entry.first.place = "byte " + std::to_string(offset);
   }
 
   bool has(Kind kind) const { return entries_.contains(kind); }
+  bool empty() const { return entries_.empty(); }
 
-  std::vector<std::string> lines() const {
-    std::vector<std::string> lines;
+  std::vector<Trouble> troubles() const {
+    std::vector<Trouble> all;
     for (const auto& [kind, entry] : entries_) {
-      lines.push_back(entry.line);
-      if (entry.count > 1) lines.back() += " (and " + std::to_string(entry.count - 1) + " more like it)";
+      all.push_back(entry.first);
+      if (entry.count > 1) all.back().cause += " (and " + std::to_string(entry.count - 1) + " more like it)";
     }
-    return lines;
+    return all;
   }
 
  private:
   struct Entry {
-    std::string line;
+    Trouble first;
     u64 count = 0;
   };
 

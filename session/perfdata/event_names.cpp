@@ -73,6 +73,12 @@ std::string name_of(const perf_event_attr& attr, const std::optional<AuxInfo>& a
 
 }  // namespace
 
+void note_perf_names(std::vector<Event>& events, Bytes tracing_data) {
+  for (Event& event : events) {
+    if (event.name.empty()) event.perf_name_size = name_of(event.attr, std::nullopt, tracing_data).size();
+  }
+}
+
 void name_events(std::vector<Event>& events, const std::optional<AuxInfo>& aux_info, Bytes tracing_data) {
   for (Event& event : events) {
     if (event.name.empty()) event.name = name_of(event.attr, aux_info, tracing_data);

@@ -11,7 +11,7 @@ namespace ptdecode {
 
 class FileHeader {
  public:
-  /// Mends fields that contradict the rest. Throws std::runtime_error if the events cannot be found.
+  /// Mends fields that contradict the rest. Throws BadInput if the events cannot be found.
   FileHeader(const Storage& storage, u64 file_size, DamageLog& damage);
 
   void read_events(RecordedEvents& events) const;

@@ -11,6 +11,10 @@ inline constexpr u64 kMagic = 0x32454c4946524550;  // "PERFILE2"
 inline constexpr u64 kPipeHeaderSize = 16;
 inline constexpr u64 kRecordHeaderSize = 8;
 
+/// A record of the kernel that older headers lack, and the bits among an attr's flags that ask for it.
+inline constexpr u32 kCallchainDeferred = 22;
+inline constexpr u64 kDeferCallchainFlags = u64{3} << 38;
+
 /// The records that the recorder writes itself.
 enum UserRecord : u32 {
   kFirstUserRecord = 64,

@@ -1,10 +1,13 @@
 #include "session/perfdata/input.h"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <stdexcept>
+#include <charconv>
+#include <filesystem>
+#include <set>
 
 #include "ptdecode/errors.h"
 #include "session/perfdata/decompressor.h"
@@ -95,6 +98,45 @@ perf_file::Section load_file(Descriptor file, Storage& storage, DamageLog& damag
   return unwrap(storage, damage);
 }
 
+/// The N of each file data.N in a folder.
+std::set<u32> part_numbers(const std::string& folder) {
+  std::set<u32> numbers;
+  constexpr std::string_view kPrefix = "data.";
+  for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator(folder)) {
+    const std::string name = entry.path().filename();
+    if (!name.starts_with(kPrefix)) continue;
+    u32 number = 0;
+    std::from_chars(name.data() + kPrefix.size(), name.data() + name.size(), number);
+    if (name == fmt::format("{}{}", kPrefix, number)) numbers.insert(number);
+  }
+  return numbers;
+}
+
+/// Adds the parts that can be read, and names the others.
+void load_parts(const std::string& folder, Storage& storage, DamageLog& damage,
+                std::vector<perf_file::Section>& sections) {
+  u64 expected = 0;
+  for (const u64 number : part_numbers(folder)) {
+    if (number != expected) {
+      damage.note(DamageLog::Kind::Parts,
+                  number == expected + 1
+                      ? fmt::format("the part data.{} of the recording is missing", expected)
+                      : fmt::format("the parts data.{} to data.{} of the recording are missing", expected, number - 1));
+    }
+    expected = number + 1;
+    Descriptor part(open(fmt::format("{}/data.{}", folder, number).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    struct stat status {};
+    const bool opened = part.get() >= 0 && fstat(part.get(), &status) == 0;
+    if (opened && S_ISREG(status.st_mode)) {
+      sections.push_back(storage.add_file(std::move(part), status.st_size));
+    } else {
+      const char* cause = opened ? "it is no file" : std::strerror(errno);
+      damage.note(DamageLog::Kind::Parts,
+                  fmt::format("the part data.{} of the recording cannot be read: {}", number, cause));
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<perf_file::Section> load_input(const std::string& path, Storage& storage, DamageLog& damage) {
@@ -106,12 +148,8 @@ std::vector<perf_file::Section> load_input(const std::string& path, Storage& sto
   Descriptor head(openat(file.get(), "data", kFlags));
   if (head.get() < 0 && errno == ENOENT) throw BadInput("a folder with no recording in it (no file 'data')");
   std::vector<perf_file::Section> sections{load_file(std::move(head), storage, damage)};
-  for (;;) {
-    Descriptor part(openat(file.get(), ("data." + std::to_string(sections.size() - 1)).c_str(), kFlags));
-    if (part.get() < 0 && errno == ENOENT) return sections;
-    const u64 size = status_of(part).st_size;
-    sections.push_back(storage.add_file(std::move(part), size));
-  }
+  load_parts(path == "-" ? "/dev/stdin" : path, storage, damage, sections);
+  return sections;
 }
 
 std::vector<perf_file::Section> load_input(Bytes bytes, Storage& storage, DamageLog& damage) {

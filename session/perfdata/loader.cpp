@@ -1,5 +1,7 @@
 #include "session/perfdata/loader.h"
 
+#include <fmt/core.h>
+
 #include <utility>
 
 #include "ptdecode/errors.h"
@@ -16,7 +18,11 @@ namespace {
 using namespace perf_file;
 using Damage = DamageLog::Kind;
 
-std::string place_of(const RawRecord& record) { return " at byte " + std::to_string(record.offset); }
+/// Whether a recording can have millions of them.
+bool comes_in_bulk(u32 type) {
+  return type == PERF_RECORD_SAMPLE || type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE ||
+         type == kCallchainDeferred;
+}
 
 /// The state of reading one file's records.
 struct Pass {
@@ -34,6 +40,8 @@ class Loader {
 
   void run(const std::vector<Section>& files) {
     const u64 size = files.front().size;
+    // Growing the table would touch twice the memory, which a short run feels. What is reserved but unused is free.
+    out_.records.reserve(std::min<u64>(size / 32, 1 << 16));
     out_.pipe = size >= kPipeHeaderSize && out_.storage.read_at<u64>(sizeof kMagic) == kPipeHeaderSize;
     if (out_.pipe) {
       out_.data = {kPipeHeaderSize, size - kPipeHeaderSize};
@@ -41,6 +49,7 @@ class Loader {
       if (out_.events.events().empty()) throw BadInput("the stream is damaged or cut short: it has no events");
     } else {
       load_seekable(size);
+      if (files.size() == 1) check_that_it_is_no_part();
     }
     for (const Section& file : std::span(files).subspan(1))
       scan(RecordScanner(out_.storage, file, out_.events, damage_));
@@ -51,11 +60,53 @@ class Loader {
   void load_seekable(u64 size) {
     const FileHeader header(out_.storage, size, damage_);
     header.read_events(out_.events);
-    std::function<bool(u64)> ends_at;
-    if (!header.knows_data_size()) ends_at = [&](u64 offset) { return header.features_start_at(offset); };
-    const u64 end = scan(RecordScanner(out_.storage, header.data(), out_.events, damage_, ends_at));
+    u64 end = header.data().offset + header.data().size;
+    if (header.knows_data_size()) {
+      out_.feature_sections = header.read_features(end);
+      read_stored_index();
+      scan(RecordScanner(out_.storage, header.data(), out_.events, damage_, {},
+                         out_.stored_aux_index ? &*out_.stored_aux_index : nullptr));
+    } else {
+      const auto ends_at = [&](u64 offset) { return header.features_start_at(offset); };
+      end = scan(RecordScanner(out_.storage, header.data(), out_.events, damage_, ends_at));
+      out_.feature_sections.merge(header.read_features(end));
+      read_stored_index();
+    }
     out_.data = {header.data().offset, end - header.data().offset};
-    out_.feature_sections.merge(header.read_features(end));
+    compare_indexes();
+  }
+
+  void read_stored_index() {
+    const auto section = out_.feature_sections.find(kFeatureAuxtrace);
+    if (section == out_.feature_sections.end()) return;
+    out_.stored_aux_index = AuxIndex::parse(section->second);
+    if (!out_.stored_aux_index) damage_.note(Damage::AuxIndex, "the index of the trace is damaged, and was not used");
+  }
+
+  /// Where the records are sound they are believed: tools that rewrite a recording often leave its index behind.
+  void compare_indexes() {
+    if (!out_.stored_aux_index || !damage_.empty()) return;
+    const size_t unlisted = out_.aux_index.count_missing_from(*out_.stored_aux_index);
+    const size_t absent = out_.stored_aux_index->count_missing_from(out_.aux_index);
+    if (unlisted + absent == 0) return;
+    damage_.note(
+        Damage::AuxIndex,
+        fmt::format("the index of the trace lacks {} of the file's {} buffers and lists {} that are not there, "
+                    "so it was not used and perf may decode less",
+                    unlisted, out_.aux_index.entries().size(), absent));
+  }
+
+  /// The file `data` of a folder from perf record --threads says that it has parts, but not how many.
+  void check_that_it_is_no_part() {
+    const auto format = out_.feature_sections.find(kFeatureDirFormat);
+    if (format == out_.feature_sections.end() || ByteReader(format->second).read<u64>() == 0) return;
+    damage_.note(Damage::Parts,
+                 "most of this recording is in the files data.0, data.1 and so on, which are missing; "
+                 "open the folder that has them");
+  }
+
+  void skip(Damage kind, std::string_view what, const RawRecord& record) {
+    damage_.note(kind, fmt::format("skipped {} at byte {}", what, record.offset), record.offset);
   }
 
   u64 scan(RecordScanner scanner) {
@@ -66,6 +117,9 @@ class Loader {
   }
 
   void finish() {
+    const auto tracing = out_.feature_sections.find(kFeatureTracingData);
+    const Bytes tracing_data = tracing == out_.feature_sections.end() ? Bytes() : tracing->second;
+    if (names_came_early_) note_perf_names(out_.events.events(), tracing_data);
     for (const auto& [feature, section] : out_.feature_sections) {
       if (parse_feature(feature, section, out_.features, out_.events)) continue;
       damage_.note(Damage::Features, "feature section " + std::to_string(feature) + " is damaged");
@@ -75,17 +129,28 @@ class Loader {
       if (type == kAuxIntelPt || type == kAuxIntelBts) out_.features.arch = "x86_64";
       if (type == kAuxCoreSight || type == kAuxArmSpe) out_.features.arch = "aarch64";
     }
-    const auto tracing = out_.feature_sections.find(kFeatureTracingData);
-    name_events(out_.events.events(), out_.aux_info,
-                tracing == out_.feature_sections.end() ? Bytes() : tracing->second);
+    if (!names_came_early_) note_perf_names(out_.events.events(), tracing_data);
+    name_events(out_.events.events(), out_.aux_info, tracing_data);
 
     out_.number_records();
+    check_deferred_chains();
+  }
+
+  void check_deferred_chains() {
+    const auto lacking = std::ranges::count_if(deferring_, [&](const Deferring& sample) {
+      return !out_.deferred_chains.find(out_.records, sample.cookie, {.tid = sample.tid, .time = sample.time});
+    });
+    if (lacking == 0) return;
+    damage_.note(
+        Damage::DeferredChains,
+        fmt::format("the call chains of {} samples lack their user frames, which were deferred and never recorded",
+                    lacking));
   }
 
   void add(const RawRecord& raw) {
     if (raw.type < kFirstUserRecord) return add_kernel_record(raw);
     if (raw.type == kCompressed || raw.type == kCompressed2) return expand(raw);
-    const Bytes body = out_.user_records.add({raw.type, raw.misc, raw.body, raw.offset}, 0);
+    const Bytes body = out_.user_records.hold({raw.type, raw.misc, raw.body, raw.offset}, 0);
     ByteReader reader(body);
     switch (raw.type) {
       case kHeaderAttr: return add_event(raw);
@@ -110,7 +175,17 @@ class Loader {
     const bool ordered = record.event >= 0 && out_.events.events().front().attr.sample_id_all;
     const u64 time = !ordered ? pass_.latest : record.time != 0 ? record.time : pass_.delivered;
     if (raw.type == PERF_RECORD_SAMPLE) return add_sample(raw, record, time);
-    out_.records.add(record, time);
+    keep(raw, record, time);
+  }
+
+  void keep(const RawRecord& raw, const Record& record, u64 time) {
+    if (!comes_in_bulk(raw.type)) {
+      out_.records.hold(record, time);
+    } else if (pass_.expanding || raw.mended) {
+      out_.records.spill(record, time);
+    } else {
+      out_.records.refer(record, time);
+    }
   }
 
   void add_sample(const RawRecord& raw, Record record, u64 time) {
@@ -118,12 +193,12 @@ class Loader {
     if (record.event >= 0) sample = parse_sample(out_.events.events()[record.event].attr, record.body);
     const size_t aux_start = sample.aux_begin + sizeof(u64);
     if (!sample.ok || (sample.aux_size != 0 && sample.aux_size > record.body.size() - aux_start)) {
-      return damage_.note(Damage::Sample, "skipped a damaged sample" + place_of(raw));
+      return skip(Damage::Sample, "a damaged sample", raw);
     }
-    if (sample.aux_size == 0) {
-      out_.records.add(record, time);
-      return;
+    if (const auto cookie = DeferredChains::cookie_of(sample.fields.call_chain)) {
+      deferring_.push_back({*cookie, record.time, record.tid});
     }
+    if (sample.aux_size == 0) return keep(raw, record, time);
     AuxBuffer buffer{.file_offset = raw.offset + kRecordHeaderSize + aux_start,
                      .size = sample.aux_size,
                      .queue = static_cast<u32>(std::max(record.cpu, 0)),
@@ -136,18 +211,18 @@ class Loader {
       if (buffer.cpu < 0) buffer.cpu = static_cast<i32>(found->second.cpu);
     }
     record.body = record.body.first(aux_start);
-    out_.buffer_of_sample.emplace(out_.records.add(record, time).data(), out_.aux_buffers.size());
+    out_.buffer_of_sample.emplace(out_.records.hold(record, time).data(), out_.aux_buffers.size());
     out_.aux_buffers.push_back(buffer);
   }
 
   static bool within_limits(u64 queue, i64 cpu) { return queue < kMaxQueues && cpu >= -1 && cpu < i64{kMaxCpus}; }
 
   void add_trace(const RawRecord& raw) {
+    if (!pass_.expanding) out_.aux_index.add({raw.offset, kRecordHeaderSize + raw.body.size()});
     const auto trace = ByteReader(raw.body).read<Auxtrace>();
     if (!within_limits(trace.queue, trace.cpu)) {
-      return damage_.note(Damage::AuxQueue, "skipped the trace buffer" + place_of(raw) + ": its cpu or queue is past " +
-                                                "the limit of " + std::to_string(kMaxCpus) + " cpus and " +
-                                                std::to_string(kMaxQueues) + " queues");
+      return skip(Damage::AuxQueue,
+                  fmt::format("a trace buffer past the limit of {} cpus and {} queues", kMaxCpus, kMaxQueues), raw);
     }
     if (raw.payload.size == 0) return;
     out_.aux_buffers.push_back(
@@ -164,7 +239,7 @@ class Loader {
   void add_event(const RawRecord& raw) {
     if (!out_.pipe) return;
     const u32 size = std::max<u32>(parse_attr(raw.body).size, PERF_ATTR_SIZE_VER0);
-    if (size > raw.body.size()) return damage_.note(Damage::Header, "skipped a damaged event" + place_of(raw));
+    if (size > raw.body.size()) return skip(Damage::Header, "a damaged event", raw);
     out_.events.add(parse_attr(raw.body.first(size)), raw.body.subspan(size));
   }
 
@@ -184,6 +259,7 @@ class Loader {
   void add_feature(ByteReader reader) {
     const auto feature = reader.read<u64>();
     if (!out_.pipe || feature >= kFeatureCount || reader.left() == 0) return;
+    if (feature == kFeatureEventDesc) names_came_early_ = out_.events.events().empty();
     out_.feature_sections[feature].assign(reader.rest().begin(), reader.rest().end());
   }
 
@@ -213,7 +289,7 @@ class Loader {
 
   /// The compressed records of a file are pieces of one zstd stream, cut without regard to the records in it.
   void expand(const RawRecord& raw) {
-    if (pass_.expanding) return damage_.note(Damage::Compression, "skipped a record compressed twice" + place_of(raw));
+    if (pass_.expanding) return skip(Damage::Compression, "a record compressed twice", raw);
     ByteReader reader(raw.body);
     const Bytes packed = raw.type == kCompressed2 ? reader.take(reader.read<u64>()) : raw.body;
     if (!pass_.decompressor) pass_.decompressor = Decompressor::zstd();
@@ -227,7 +303,7 @@ class Loader {
     pass_.expanding = false;
     if (expanded && intact) return;
     pass_.expanded.clear();
-    damage_.note(Damage::Compression, "skipped damaged compressed records" + place_of(raw));
+    skip(Damage::Compression, "damaged compressed records", raw);
   }
 
   /// Consumes the whole records at the start of what has been expanded. False if it meets something else.
@@ -244,20 +320,30 @@ class Loader {
     return true;
   }
 
+  /// A sample whose call chain ends with a cookie.
+  struct Deferring {
+    u64 cookie;
+    u64 time;
+    i32 tid;
+  };
+
   RecordingContents& out_;
   DamageLog& damage_;
   Pass pass_;
   std::unordered_map<u64, IdIndexEntry> id_index_;
+  std::vector<Deferring> deferring_;
+  bool names_came_early_ = false;  ///< an old perf pipes the names before the events, and any perf then ignores them
 };
 
 }  // namespace
 
 void RecordingContents::number_records() {
-  records.sort();
+  records.finish();
+  deferred_chains.index(records, events);
   if (buffer_of_sample.empty()) return;
-  const auto& entries = records.entries();
-  for (size_t number = 0; number < entries.size(); ++number) {
-    const auto found = buffer_of_sample.find(entries[number].body);
+  for (size_t number = 0; number < records.size(); ++number) {
+    if (records.type(number) != PERF_RECORD_SAMPLE) continue;
+    const auto found = buffer_of_sample.find(records.record(number).body.data());
     if (found != buffer_of_sample.end()) aux_buffers[found->second].record = number;
   }
 }

@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#include "session/health.h"
 #include "session/perfdata/input.h"
 #include "session/perfdata/loader.h"
 #include "session/rethrow.h"
@@ -13,10 +14,10 @@ struct PerfData::Impl : RecordingContents {
   explicit Impl(const Input& input) {
     DamageLog damage;
     load_recording(*this, load_input(input, storage, damage), damage);
-    warnings = damage.lines();
+    troubles = damage.troubles();
   }
 
-  std::vector<std::string> warnings;
+  std::vector<Trouble> troubles;
 };
 
 std::unique_ptr<PerfData> PerfData::open(const std::string& path) {
@@ -40,30 +41,38 @@ const std::optional<AuxInfo>& PerfData::aux_info() const { return impl_->aux_inf
 const std::optional<TimeConversion>& PerfData::time_conversion() const { return impl_->time_conversion; }
 const std::vector<AuxBuffer>& PerfData::aux_buffers() const { return impl_->aux_buffers; }
 const ByteSource& PerfData::source() const { return impl_->storage; }
-const std::vector<std::string>& PerfData::warnings() const { return impl_->warnings; }
+const AuxIndex& PerfData::aux_index() const { return impl_->aux_index; }
+const std::optional<AuxIndex>& PerfData::stored_aux_index() const { return impl_->stored_aux_index; }
+const std::vector<Trouble>& PerfData::troubles() const { return impl_->troubles; }
+std::vector<std::string> PerfData::warnings() const { return lines_of(impl_->troubles); }
 
-size_t PerfData::record_count() const { return impl_->records.entries().size(); }
-u32 PerfData::record_type(size_t number) const { return impl_->records.entries()[number].type(); }
-u64 PerfData::record_time(size_t number) const { return impl_->records.entries()[number].time; }
+size_t PerfData::record_count() const { return impl_->records.size(); }
+u32 PerfData::record_type(size_t number) const { return impl_->records.type(number); }
+u64 PerfData::record_time(size_t number) const { return impl_->records.time(number); }
 
 Record PerfData::record(size_t number) const {
-  Record record = impl_->records.entries()[number].record();
+  Record record = impl_->records.record(number);
   impl_->events.identify(record);
+  if (record.type == PERF_RECORD_SAMPLE && record.event < 0) fail_changed_recording();  // opening skips such samples
   return record;
 }
 
 SampleFields PerfData::sample_fields(const Record& record) const {
   if (record.type != PERF_RECORD_SAMPLE || record.event < 0) return {};
   ParsedSample sample = parse_sample(events()[record.event].attr, record.body);
+  sample.fields.owner = record.owner;
+  impl_->deferred_chains.merge(impl_->records, record, sample.fields);
   if (sample.aux_size != 0) {
-    const AuxBuffer& buffer = impl_->aux_buffers[impl_->buffer_of_sample.at(record.body.data())];
+    const auto found = impl_->buffer_of_sample.find(record.body.data());
+    if (found == impl_->buffer_of_sample.end()) fail_changed_recording();
+    const AuxBuffer& buffer = impl_->aux_buffers[found->second];
     sample.fields.aux = impl_->storage.view({buffer.file_offset, buffer.size});
   }
-  return sample.fields;
+  return std::move(sample.fields);
 }
 
-size_t PerfData::user_record_count() const { return impl_->user_records.entries().size(); }
-Record PerfData::user_record(size_t number) const { return impl_->user_records.entries()[number].record(); }
+size_t PerfData::user_record_count() const { return impl_->user_records.size(); }
+Record PerfData::user_record(size_t number) const { return impl_->user_records.record(number); }
 
 const std::map<u32, std::vector<u8>>& PerfData::feature_sections() const { return impl_->feature_sections; }
 
@@ -74,7 +83,7 @@ Bytes PerfData::feature_section(u32 feature) const {
 
 void PerfData::add_time_marks(const std::vector<u64>& times) {
   if (times.empty()) return;
-  for (const u64 time : times) impl_->records.add({}, time);
+  for (const u64 time : times) impl_->records.hold({}, time);
   impl_->number_records();
 }
 

@@ -9,16 +9,19 @@
 #include <string>
 #include <vector>
 
+#include "auxtrace/aux_index.h"
 #include "auxtrace/queues/aux_buffer.h"
 #include "auxtrace/time_conversion.h"
 #include "decoder/flow/stream.h"
+#include "ptdecode/trouble.h"
 
 namespace ptdecode {
 
 struct Event {
   perf_event_attr attr{};
-  std::string name;  ///< as perf prints it, also when the file has no EVENT_DESC
+  std::string name;  ///< made from the attr if the file has no EVENT_DESC
   std::vector<u64> ids;
+  size_t perf_name_size = 0;  ///< of the name that perf makes up if it finds none, and pads all names to; else 0
 };
 
 struct BuildIdEntry {
@@ -40,7 +43,7 @@ struct Features {
 struct Record {
   u32 type = 0;
   u16 misc = 0;
-  Bytes body;  ///< after the 8-byte header; valid as long as the PerfData
+  Bytes body;  ///< after the 8-byte header; valid as long as the PerfData and `owner`
   u64 file_offset = 0;
   i32 event = -1;  ///< index in `events()`
   i32 pid = -1;
@@ -48,14 +51,18 @@ struct Record {
   i32 cpu = -1;
   u64 time = 0;
   u64 id = 0;
+
+  /// Samples, switches and deferred call chains are read from the file on demand, and their bodies last only as long as
+  /// this. It is null for all other records.
+  std::shared_ptr<const u8[]> owner{};
 };
 
 /// The rest of a PERF_RECORD_SAMPLE. Arrays are unaligned, so they stay bytes.
 struct SampleFields {
   u64 ip = 0;
   u64 addr = 0;
-  u64 period = 0;  ///< the attr's if the sample has none
-  Bytes call_chain;
+  u64 period = 0;    ///< the attr's if the sample has none
+  Bytes call_chain;  ///< with the user frames, if those were deferred
   Bytes raw;
   Bytes branch_stack;  ///< entries of 24 bytes
   Bytes aux;  ///< not part of the record's body; prefer its AuxBuffer, since touching these bytes makes them resident
@@ -67,6 +74,10 @@ struct SampleFields {
   u64 physical_address = 0;
   u64 data_page_size = 0;
   u64 code_page_size = 0;
+
+  // These keep the bytes above valid.
+  std::shared_ptr<const u8[]> owner{};
+  std::shared_ptr<const std::vector<u8>> merged_chain{};
 };
 
 /// How the file is laid out.
@@ -84,8 +95,8 @@ struct AuxInfo {
 /// Immutable and thread-safe once open.
 class PerfData {
  public:
-  /// `path` names a file or a directory, or is "-" for standard input. Throws std::runtime_error with one clear
-  /// line if there is nothing to decode. Whatever else is damaged is skipped and told in `warnings()`.
+  /// `path` names a file or a directory, or is "-" for standard input. Throws BadInput or LimitExceeded
+  /// if there is nothing to decode. Whatever else is damaged is skipped and told in `troubles()`.
   static std::unique_ptr<PerfData> open(const std::string& path);
 
   /// The bytes must outlive the result.
@@ -101,6 +112,10 @@ class PerfData {
   /// In file order. Their file offsets are offsets in `source()`.
   const std::vector<AuxBuffer>& aux_buffers() const;
   const ByteSource& source() const;
+
+  /// The AUXTRACE records that were found, and those that the file's own index lists, if it has one.
+  const AuxIndex& aux_index() const;
+  const std::optional<AuxIndex>& stored_aux_index() const;
 
   /// The kernel's records (types below 64), numbered in the order in which perf delivers them: by time if they
   /// have one, otherwise as in the file.
@@ -126,7 +141,8 @@ class PerfData {
 
   FileShape shape() const;
 
-  const std::vector<std::string>& warnings() const;
+  const std::vector<Trouble>& troubles() const;
+  std::vector<std::string> warnings() const;  ///< their lines
 
   /// Adds an empty record of type 0 at each time, so that something told outside the recording can happen between
   /// its records. This renumbers them: call it before anything holds a record's number.

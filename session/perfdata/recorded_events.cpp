@@ -96,6 +96,27 @@ ParsedSample parse_sample(const perf_event_attr& attr, Bytes body) {
   return sample;
 }
 
+RecordedEvents::IdLayout::IdLayout(const perf_event_attr& attr, bool of_sample) {
+  if (!of_sample && !attr.sample_id_all) return;
+  u8 unwanted = 0;
+  const auto next = [&](u64 bit, u8& field) {
+    if ((attr.sample_type & bit) == 0) return;
+    field = size;
+    size += sizeof(u64);
+  };
+  if (of_sample) {
+    next(PERF_SAMPLE_IDENTIFIER, id);
+    next(PERF_SAMPLE_IP, unwanted);
+  }
+  next(PERF_SAMPLE_TID, thread);
+  next(PERF_SAMPLE_TIME, time);
+  if (of_sample) next(PERF_SAMPLE_ADDR, unwanted);
+  next(PERF_SAMPLE_ID, (attr.sample_type & PERF_SAMPLE_IDENTIFIER) != 0 ? unwanted : id);
+  next(PERF_SAMPLE_STREAM_ID, unwanted);
+  next(PERF_SAMPLE_CPU, cpu);
+  if (!of_sample) next(PERF_SAMPLE_IDENTIFIER, id);
+}
+
 void RecordedEvents::add(const perf_event_attr& attr, Bytes ids) {
   check_limit(events_.size() + 1, kMaxEvents, "events");
   id_count_ += ids.size() / sizeof(u64);
@@ -106,6 +127,7 @@ void RecordedEvents::add(const perf_event_attr& attr, Bytes ids) {
     by_id_.emplace(event.ids.back(), events_.size());
   }
   events_.push_back(std::move(event));
+  layouts_.push_back({IdLayout(attr, false), IdLayout(attr, true)});
 }
 
 i32 RecordedEvents::index_of(u64 id) const {
@@ -117,16 +139,13 @@ i32 RecordedEvents::event_of(const Record& record) const {
   if (events_.size() <= 1) return static_cast<i32>(events_.size()) - 1;
 
   // All events of a recording keep their id in the same place.
-  const perf_event_attr& attr = events_.front().attr;
   const bool is_sample = record.type == PERF_RECORD_SAMPLE;
-  const u64 type = attr.sample_type;
-  if ((type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID)) == 0 || (!is_sample && !attr.sample_id_all)) return 0;
-  const u64 before = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR;
-  const u64 after = PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU;
-  const size_t gap = (type & PERF_SAMPLE_IDENTIFIER) != 0 ? 0 : word_bytes(type & (is_sample ? before : after));
-  if (record.body.size() < gap + sizeof(u64)) return is_sample ? -1 : 0;
+  const IdLayout& layout = layouts_.front()[is_sample ? 1 : 0];
+  if (layout.id == IdLayout::kAbsent) return 0;
+  const size_t needed = is_sample ? layout.id + sizeof(u64) : layout.size - layout.id;
+  if (record.body.size() < needed) return is_sample ? -1 : 0;
 
-  const auto id = load<u64>(record.body.data() + (is_sample ? gap : record.body.size() - gap - sizeof(u64)));
+  const auto id = load<u64>(record.body.data() + (is_sample ? layout.id : record.body.size() - needed));
   if (id == 0) return 0;  // synthesized by the recorder
   const i32 index = index_of(id);
   return is_sample ? index : std::max(index, 0);
@@ -135,29 +154,22 @@ i32 RecordedEvents::event_of(const Record& record) const {
 void RecordedEvents::identify(Record& record) const {
   record.event = event_of(record);
   if (record.event < 0) return;
-  const perf_event_attr& attr = events_[record.event].attr;
   const bool is_sample = record.type == PERF_RECORD_SAMPLE;
-  const size_t size = is_sample ? record.body.size() : sample_id_size(attr);
-  if (size == 0 || size > record.body.size()) return;
+  const IdLayout& layout = layouts_[record.event][is_sample ? 1 : 0];
+  if (layout.size > record.body.size()) return;
 
-  ByteReader reader(record.body.last(size));
-  const auto has = [&](u64 bits) { return (attr.sample_type & bits) != 0; };
-  if (is_sample && has(PERF_SAMPLE_IDENTIFIER)) record.id = reader.read<u64>();
-  if (is_sample && has(PERF_SAMPLE_IP)) reader.skip(sizeof(u64));
-  if (has(PERF_SAMPLE_TID)) {
-    record.pid = reader.read<i32>();
-    record.tid = reader.read<i32>();
+  const u8* fields = record.body.data() + (is_sample ? 0 : record.body.size() - layout.size);
+  if (layout.id != IdLayout::kAbsent) record.id = load<u64>(fields + layout.id);
+  if (layout.thread != IdLayout::kAbsent) {
+    record.pid = load<i32>(fields + layout.thread);
+    record.tid = load<i32>(fields + layout.thread + sizeof(i32));
   }
-  if (has(PERF_SAMPLE_TIME)) record.time = reader.read<u64>();
+  if (layout.time != IdLayout::kAbsent) record.time = load<u64>(fields + layout.time);
   if (record.time == kNever) record.time = 0;
-  if (is_sample && has(PERF_SAMPLE_ADDR)) reader.skip(sizeof(u64));
-  if (has(PERF_SAMPLE_ID)) record.id = reader.read<u64>();
-  if (has(PERF_SAMPLE_STREAM_ID)) reader.skip(sizeof(u64));
-  if (has(PERF_SAMPLE_CPU)) {
-    const auto cpu = static_cast<u32>(reader.read<u64>());
+  if (layout.cpu != IdLayout::kAbsent) {
+    const auto cpu = load<u32>(fields + layout.cpu);
     if (cpu < kMaxCpus) record.cpu = static_cast<i32>(cpu);
   }
-  if (!is_sample && has(PERF_SAMPLE_IDENTIFIER)) record.id = reader.read<u64>();
 }
 
 }  // namespace ptdecode

@@ -45,9 +45,22 @@ class RecordedEvents {
   void identify(Record& record) const;
 
  private:
+  /// Where a record has the fields that `identify` wants: in bytes from the start of a sample or of a sample id.
+  struct IdLayout {
+    IdLayout(const perf_event_attr& attr, bool of_sample);
+
+    static constexpr u8 kAbsent = 0xff;
+    u8 id = kAbsent;
+    u8 thread = kAbsent;
+    u8 time = kAbsent;
+    u8 cpu = kAbsent;
+    u8 size = 0;  ///< of these, and what lies between
+  };
+
   i32 event_of(const Record& record) const;
 
   std::vector<Event> events_;
+  std::vector<std::array<IdLayout, 2>> layouts_;  ///< for each event: of other records, and of samples
   std::unordered_map<u64, i32> by_id_;
   u64 id_count_ = 0;
 };

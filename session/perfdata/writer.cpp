@@ -79,7 +79,7 @@ std::vector<u8> encode_build_ids(const std::vector<BuildIdEntry>& entries) {
   return out.vector();
 }
 
-FileFrame::FileFrame(std::vector<Event> events, std::map<u32, std::vector<u8>> features)
+FileFrame::FileFrame(std::vector<Event> events, std::map<u32, std::vector<u8>> features, const AuxIndex& buffers)
     : events_(std::move(events)), features_(std::move(features)) {
   ByteWriter names;
   names.put(static_cast<u32>(events_.size()), u32{sizeof(perf_event_attr)});
@@ -89,6 +89,7 @@ FileFrame::FileFrame(std::vector<Event> events, std::map<u32, std::vector<u8>> f
     put_ids(names, event);
   }
   features_[kFeatureEventDesc] = names.vector();
+  if (!buffers.entries().empty()) features_[kFeatureAuxtrace] = buffers.encode(data_offset());
 }
 
 u64 FileFrame::ids_size() const {
@@ -149,7 +150,7 @@ std::string FileFrame::pipe_head() const {
       data.append(section).align();
       out.begin_record(kTracingData).put(u64{data.str().size()}).end_record();
       out.append(data.str());
-    } else if (section.size() <= kMaxRecordSize - 3 * sizeof(u64)) {
+    } else if (feature != kFeatureAuxtrace && section.size() <= kMaxRecordSize - 3 * sizeof(u64)) {
       out.begin_record(kHeaderFeature).put(u64{feature}).append(section).align().end_record();
     }
   }

@@ -37,7 +37,7 @@ class ByteWriter {
 
   ByteWriter& begin_record(u32 type, u16 misc = 0);
 
-  /// Throws std::runtime_error if the record is too large for the format.
+  /// Throws LimitExceeded if the record is too large for the format.
   void end_record();
 
   const std::string& str() const { return out_; }
@@ -61,14 +61,16 @@ std::vector<u8> encode_build_ids(const std::vector<BuildIdEntry>& entries);
 /// All that surrounds a recording's records.
 class FileFrame {
  public:
-  /// The section that names the events is made here.
-  FileFrame(std::vector<Event> events, std::map<u32, std::vector<u8>> features);
+  /// The section that names the events is made here, and so is the AUX index if `buffers` has entries. Its offsets
+  /// count from the first record.
+  FileFrame(std::vector<Event> events, std::map<u32, std::vector<u8>> features, const AuxIndex& buffers = {});
 
   /// What goes before and after so many bytes of records. The size of the head does not depend on theirs.
   std::string head(u64 data_size) const;
   std::string tail(u64 data_size) const;
 
-  /// In a pipe, everything goes before the records. Features that do not fit in a record are left out.
+  /// In a pipe, everything goes before the records. The AUX index is left out, and so are features that do not fit in a
+  /// record.
   std::string pipe_head() const;
 
  private:

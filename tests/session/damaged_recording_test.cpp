@@ -122,6 +122,48 @@ TEST_F(DamagedRecording, ZeroedRecordsCostOnlyThemselves) {
   EXPECT_THAT(data.warnings(), ElementsAre(HasSubstr("skipped " + std::to_string(size) + " bytes")));
 }
 
+TEST_F(DamagedRecording, TheIndexMendsABuffersHeader) {
+  for (const AuxIndex::Entry entry : clean_->aux_index().entries()) {
+    for (const size_t byte : {0, 1, 3, 6, 7}) {
+      const PerfData& data = flipped(entry.offset + byte);
+      EXPECT_EQ(contents_summary(data), contents_summary(*clean_)) << byte;
+      ASSERT_THAT(data.warnings(), ElementsAre(HasSubstr("from the index"))) << byte;
+      EXPECT_EQ(data.troubles()[0].place, "byte " + std::to_string(entry.offset));
+    }
+  }
+}
+
+TEST_F(DamagedRecording, TheIndexReachesABufferBetweenDamagedRecords) {
+  const AuxBuffer& buffer = clean_->aux_buffers()[1];
+  const u64 start = clean_->aux_index().entries()[1].offset;
+  const PerfData& data = open(
+      std::string(file_).replace(start - 100, 100, 100, '\0').replace(buffer.file_offset + buffer.size, 8, 8, '\0'));
+  ASSERT_EQ(data.aux_buffers().size(), 4U);
+  EXPECT_EQ(trace_of(data, data.aux_buffers()[1]), trace_of(*clean_, buffer));
+}
+
+TEST_F(DamagedRecording, TheIndexShowsABufferThatAWrongSizeCovers) {
+  const std::vector<AuxBuffer>& buffers = clean_->aux_buffers();
+  const u64 size = buffers[1].file_offset + buffers[1].size - buffers[0].file_offset;
+  const PerfData& data =
+      open(std::string(file_).replace(buffers[0].file_offset - sizeof(Auxtrace), 8, ByteWriter().put(size).str()));
+  EXPECT_EQ(contents_summary(data), contents_summary(*clean_));
+  EXPECT_FALSE(is_whole(data.troubles()));
+}
+
+TEST_F(DamagedRecording, AStaleIndexIsToldAndCostsNothing) {
+  const std::vector<u8> stored = clean_->aux_index().encode();
+  const size_t at = file_.rfind(std::string(stored.begin(), stored.end()));
+  ASSERT_NE(at, std::string::npos);
+  for (u64 shift = 4; shift < 1024; shift += 4) {
+    const std::vector<u8> stale = clean_->aux_index().encode(shift);
+    const PerfData& data = open(std::string(file_).replace(at, stale.size(), std::string(stale.begin(), stale.end())));
+    EXPECT_EQ(contents_summary(data), contents_summary(*clean_)) << shift;
+    EXPECT_THAT(data.warnings(), ElementsAre(HasSubstr("the index of the trace lacks"))) << shift;
+    EXPECT_TRUE(is_whole(data.troubles()));
+  }
+}
+
 TEST_F(DamagedRecording, RandomDamageIsRefusedOrKeepsEveryPromise) {
   std::mt19937 random(1);
   RecordingBuilder recording = typical_recording();

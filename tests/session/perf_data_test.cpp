@@ -5,6 +5,7 @@
 #include <zstd.h>
 
 #include "session/limits.h"
+#include "session/perfdata/record_store.h"
 #include "tests/support/paths.h"
 #include "tests/support/process.h"
 #include "tests/support/recording_builder.h"
@@ -201,6 +202,105 @@ TEST(PerfData, MergesTheFilesOfADirectory) {
   EXPECT_EQ(data->record(0).body[8], 'a');
   EXPECT_EQ(data->record(2).body[8], 'c');
   EXPECT_EQ(trace_of(*data, data->aux_buffers().at(0)), "in part0");
+}
+
+TEST(PerfData, NamesTheMissingPartsOfADirectory) {
+  const TempDir folder;
+  RecordingBuilder recording;
+  write_file(folder / "data", recording.intel_pt().feature(kFeatureDirFormat, ByteWriter().put(u64{1})).file());
+  recording.records().clear();
+  write_file(folder / "data.1", recording.comm("a").records().str());
+  write_file(folder / "data.1.old", "no part");
+  const auto data = PerfData::open(folder.path());
+  EXPECT_EQ(data->record_count(), 1U);
+  EXPECT_THAT(data->warnings(), testing::ElementsAre(testing::HasSubstr("data.0")));
+  EXPECT_FALSE(is_whole(PerfData::open(folder / "data")->troubles()));
+}
+
+TEST(PerfData, KnowsWhenPerfMissesTheNamesInAPipe) {
+  RecordingBuilder recording;
+  const auto named = recording.intel_pt().open();
+  EXPECT_EQ(named->events()[0].perf_name_size, 0U);
+
+  ByteWriter pipe;  // as perf 4.14 writes it
+  pipe.put(kMagic, kPipeHeaderSize).begin_record(kHeaderFeature).put(u64{kFeatureEventDesc});
+  pipe.append(named->feature_section(kFeatureEventDesc)).align().end_record();
+  pipe.begin_record(kHeaderAttr).put(named->events()[0].attr, named->events()[0].ids[0]).end_record();
+  const auto data = PerfData::from_memory(pipe.bytes());
+  EXPECT_EQ(data->events()[0].name, "intel_pt//u");
+  EXPECT_EQ(data->events()[0].perf_name_size, std::strlen("unknown attr type: 8"));
+}
+
+TEST(PerfData, KeepsAnAuxIndexForEveryForm) {
+  const std::string file = typical_recording().file();
+  const auto data = PerfData::from_memory(bytes_of(file));
+  const std::vector<u8> stored = data->aux_index().encode();
+  EXPECT_EQ(data->aux_index().entries().size(), 4U);
+  EXPECT_EQ(data->stored_aux_index().value_or(AuxIndex()).encode(), stored);
+  const Bytes as_simpleperf = Bytes(stored).subspan(sizeof(u64));
+  EXPECT_EQ(AuxIndex::parse(as_simpleperf).value_or(AuxIndex()).encode(), stored);
+  EXPECT_FALSE(AuxIndex::parse(Bytes(stored).first(24)));
+
+  const std::string pipe = typical_recording().pipe();
+  EXPECT_EQ(PerfData::from_memory(bytes_of(pipe))->aux_index().entries().size(), 4U);
+}
+
+TEST(PerfData, MergesDeferredCallChains) {
+  constexpr u64 kDeferred = -u64{640};
+  RecordingBuilder recording;
+  recording.event("cycles", 0, 0, RecordingBuilder::kSampleType | PERF_SAMPLE_CALLCHAIN);
+  const auto sample = [&](u64 time, i32 tid, u64 cookie) {
+    const std::vector<u64> chain{PERF_CONTEXT_KERNEL, time, kDeferred, cookie};
+    recording.at(time).thread(tid).sample({.call_chain = bytes_of<u64>(chain)});
+  };
+  const auto frames = [&](u64 time, i32 tid, u64 cookie, u64 address) {
+    recording.at(time).thread(tid).record(kCallchainDeferred, 0,
+                                          ByteWriter().put(cookie, u64{2}, u64{PERF_CONTEXT_USER}, address));
+  };
+  sample(1, 7, 50);
+  sample(2, 8, 50);  // another thread's cookie
+  sample(3, 7, 50);
+  frames(4, 8, 50, 0x800);
+  frames(5, 7, 50, 0x700);
+  sample(6, 7, 50);  // the cookie comes again
+  frames(7, 7, 50, 0x777);
+  sample(8, 7, 51);  // the recording ends first
+  const auto data = recording.open();
+  std::vector<u64> outermost;
+  for (size_t number = 0; number < data->record_count(); ++number) {
+    const SampleFields fields = data->sample_fields(data->record(number));
+    if (!fields.call_chain.empty()) outermost.push_back(load<u64>(fields.call_chain.last(sizeof(u64)).data()));
+  }
+  EXPECT_THAT(outermost, testing::ElementsAre(0x700, 0x800, 0x700, 0x777, 8));
+  EXPECT_THAT(data->warnings(), testing::ElementsAre(testing::HasSubstr("1 samples lack their user frames")));
+}
+
+TEST(RecordStore, GivesBackMoreRecordsThanItKeepsInMemory) {
+  constexpr u64 kCount = 3000;
+  const auto body_of = [](u64 number) {
+    return std::string(8 + number * 8 % 4096 + (number == 7 ? 60000 : 0), static_cast<char>(number));
+  };
+  ByteWriter file;
+  std::vector<u64> offsets;
+  for (u64 number = 0; number < kCount; ++number) {
+    offsets.push_back(file.str().size());
+    file.begin_record(PERF_RECORD_SAMPLE).append(body_of(number)).end_record();
+  }
+  for (const auto add : {&RecordStore::refer, &RecordStore::spill}) {
+    Storage storage;
+    storage.add_memory(file.bytes());
+    RecordStore store(storage);
+    for (u64 number = 0; number < kCount; ++number) {
+      (store.*add)({PERF_RECORD_SAMPLE, 0, bytes_of(body_of(number)), offsets[number]}, kCount - number);
+    }
+    store.finish();
+    std::vector<Record> records;  // each must outlast the reading of all others
+    for (u64 number = kCount; number-- != 0;) records.push_back(store.record(number));
+    for (u64 number = 0; number < kCount; ++number) {
+      EXPECT_EQ(records[number].file_offset, offsets[number]);
+      EXPECT_TRUE(std::ranges::equal(records[number].body, bytes_of(body_of(number)))) << number;
+    }
+  }
 }
 
 TEST(PerfData, SkipsWhatANewerRecorderAdds) {

@@ -156,7 +156,7 @@ RecordingBuilder& RecordingBuilder::trace(Bytes bytes, u64 offset) {
   next.size = payload.str().size();
   next.reference = current_.time;
   if (offset != kNever) next.offset = offset;
-  traces_.push_back({records_.str().size(), kRecordHeaderSize + sizeof next});
+  traces_.add({records_.str().size(), kRecordHeaderSize + sizeof next});
   record(kAuxtrace, 0, ByteWriter().put(next));
   records_.append(payload.str());
   next.offset += bytes.size();
@@ -186,15 +186,7 @@ RecordingBuilder& RecordingBuilder::build_id(const BuildIdEntry& entry) {
 }
 
 std::string RecordingBuilder::file() const {
-  auto features = features_;
-  if (!traces_.empty()) {  // perf finds the trace of a file by its index
-    const u64 start = FileFrame(events_, {}).head(0).size();
-    ByteWriter index;
-    index.put(u64{traces_.size()});
-    for (const Section& trace : traces_) index.put(start + trace.offset, trace.size);
-    features[kFeatureAuxtrace] = index.vector();
-  }
-  const FileFrame frame(events_, features);
+  const FileFrame frame(events_, features_, traces_);
   return frame.head(records_.str().size()) + records_.str() + frame.tail(records_.str().size());
 }
 

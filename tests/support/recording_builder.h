@@ -104,7 +104,7 @@ class RecordingBuilder {
   ByteWriter records_;
   Record current_{.pid = 1, .tid = 1, .cpu = 0};
   std::map<std::pair<i32, i32>, perf_file::Auxtrace> queues_;  ///< by cpu and thread: the next buffer's place
-  std::vector<perf_file::Section> traces_;                     ///< the AUXTRACE records among `records_`
+  AuxIndex traces_;                                            ///< the AUXTRACE records among `records_`
   std::vector<std::unique_ptr<std::string>> opened_;
 };
 
