@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdio>
 #include <cstring>
 #include <stdexcept>
 
@@ -15,19 +14,17 @@ struct ptdecode_trace {
 
 namespace ptdecode::c {
 
+/// In a handler of std::exception: describes it in `error`, which may be null.
+void describe_exception(ptdecode_error* error);
+
 /// Returns what `work` does or, if it throws, `failure`.
 template <class Result, class Work>
 Result guarded(ptdecode_error* error, Result failure, const Work& work) {
-  const auto fail = [&](const char* message) {
-    if (error != nullptr) std::snprintf(error->message, sizeof error->message, "%s", message);
-    return failure;
-  };
   try {
     return work();
-  } catch (const std::bad_alloc&) {
-    return fail("out of memory");
-  } catch (const std::exception& thrown) {
-    return fail(thrown.what());
+  } catch (const std::exception&) {
+    describe_exception(error);
+    return failure;
   }
 }
 

@@ -80,6 +80,24 @@ int ptdecode_warnings(const ptdecode_trace* trace, void (*each)(void* context, c
   });
 }
 
+int ptdecode_troubles(const ptdecode_trace* trace, void (*each)(void* context, const ptdecode_trouble* trouble),
+                      void* context, ptdecode_error* error) {
+  static_assert(static_cast<int>(ptdecode::Trouble::Kind::Note) == PTDECODE_TROUBLE_NOTE);
+  return guarded(error, -1, [&] {
+    required(each, "each");
+    for (const ptdecode::Trouble& trouble : required(trace, "trace")->trace.troubles()) {
+      const ptdecode_trouble plain{static_cast<uint32_t>(trouble.kind),
+                                   trouble.is_loss() ? 1U : 0U,
+                                   trouble.cause.c_str(),
+                                   trouble.remedy.c_str(),
+                                   trouble.binary.c_str(),
+                                   trouble.place.c_str()};
+      each(context, &plain);
+    }
+    return 0;
+  });
+}
+
 int ptdecode_locate(const ptdecode_trace* trace, uint64_t space, uint64_t address, ptdecode_location* location,
                     ptdecode_error* error) {
   return guarded(error, -1, [&] {

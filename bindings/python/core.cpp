@@ -75,6 +75,15 @@ py::list names(const Names& all) {
   return list;
 }
 
+py::list troubles(const Trace& trace) {
+  py::list rows;
+  for (const Trouble& each : trace.troubles()) {
+    rows.append(py::make_tuple(static_cast<int>(each.kind), each.is_loss(), name(each.cause), name(each.remedy),
+                               name(each.binary), name(each.place)));
+  }
+  return rows;
+}
+
 py::bytes report(const Trace& trace, const Choice& choice, std::optional<std::string> itrace, Names sort) {
   const ReportOptions options{.decode = choice.decode,
                               .filter = choice.filter,
@@ -111,6 +120,7 @@ void define_trace(py::module_& module) {
         return unlocked([&] { return Trace::open(path, options); });
       }))
       .def("warnings", [](const Trace& trace) { return names(trace.warnings()); })
+      .def("troubles", troubles)
       .def("locate", locate)
       .def("lines", lines)
       .def("report", report)
@@ -168,19 +178,31 @@ void define_counts(py::module_& module) {
       .def("write", write_counts, Unlocked());
 }
 
-void define_error(py::module_& module) {
-  static PyObject* const error = PyErr_NewException("ptdecode.Error", PyExc_RuntimeError, nullptr);
-  module.attr("Error") = py::handle(error);
+/// Adds a subclass of `base` to the module, and raises it for each `Thrown`. Later ones are tried first.
+template <class Thrown>
+PyObject* define_error(py::module_& module, const std::string& type_name, PyObject* base) {
+  static PyObject* const error = PyErr_NewException(("ptdecode." + type_name).c_str(), base, nullptr);
+  module.attr(type_name.c_str()) = py::handle(error);
   // NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11 fixes the signature
   py::register_local_exception_translator([](std::exception_ptr thrown) {
     try {
       std::rethrow_exception(std::move(thrown));
     } catch (const py::builtin_exception&) {
       throw;
-    } catch (const std::runtime_error& failure) {
+    } catch (const Thrown& failure) {
       PyErr_SetObject(error, name(failure.what()).ptr());
     }
   });
+  return error;
+}
+
+void define_errors(py::module_& module) {
+  PyObject* const base = define_error<std::runtime_error>(module, "Error", PyExc_RuntimeError);
+  define_error<BadInput>(module, "BadInput", base);
+  define_error<BadOption>(module, "BadOption", base);
+  define_error<CannotAnswer>(module, "CannotAnswer", base);
+  define_error<LimitExceeded>(module, "LimitExceeded", base);
+  define_error<Unsupported>(module, "Unsupported", base);
 }
 
 }  // namespace
@@ -188,7 +210,7 @@ void define_error(py::module_& module) {
 
 PYBIND11_MODULE(_core, module) {
   module.attr("version") = PTDECODE_VERSION;
-  ptdecode::python::define_error(module);
+  ptdecode::python::define_errors(module);
   ptdecode::python::define_trace(module);
   ptdecode::python::define_counts(module);
 }

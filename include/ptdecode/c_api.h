@@ -23,8 +23,22 @@ typedef struct ptdecode_samples ptdecode_samples;
 typedef struct ptdecode_flow ptdecode_flow;
 
 typedef struct ptdecode_error {
-  char message[1024]; /* a line for the user, cut to fit */
+  char message[1024]; /* a line for the user, cut to fit; the last byte is for ptdecode_error_kind */
 } ptdecode_error;
+
+/* The exceptions of ptdecode/errors.h. More may be added. */
+enum {
+  PTDECODE_ERROR_OTHER,
+  PTDECODE_ERROR_BAD_INPUT,
+  PTDECODE_ERROR_BAD_OPTION, /* also an argument that is NULL or out of range */
+  PTDECODE_ERROR_CANNOT_ANSWER,
+  PTDECODE_ERROR_LIMIT_EXCEEDED,
+  PTDECODE_ERROR_UNSUPPORTED,
+  PTDECODE_ERROR_NO_MEMORY
+};
+
+/* One of PTDECODE_ERROR_*, for an error that a function has filled in. */
+PTDECODE_API int ptdecode_error_kind(const ptdecode_error* error);
 
 /* "MAJOR.MINOR.PATCH", valid for ever. */
 PTDECODE_API const char* ptdecode_version(void);
@@ -90,6 +104,32 @@ PTDECODE_API void ptdecode_close(ptdecode_trace* trace);
 /* Passes each line that tells what was skipped or missing so far. A line is valid during the call. */
 PTDECODE_API int ptdecode_warnings(const ptdecode_trace* trace, void (*each)(void* context, const char* line),
                                    void* context, ptdecode_error* error);
+
+/* See ptdecode/trouble.h. More may be added. */
+enum {
+  PTDECODE_TROUBLE_DAMAGE,
+  PTDECODE_TROUBLE_UNDECODED,
+  PTDECODE_TROUBLE_LOST,
+  PTDECODE_TROUBLE_GAP,
+  PTDECODE_TROUBLE_BINARY,
+  PTDECODE_TROUBLE_GUESS,
+  PTDECODE_TROUBLE_NOTE
+};
+
+/* The strings are never NULL, and are empty if unknown. */
+typedef struct ptdecode_trouble {
+  uint32_t kind;    /* PTDECODE_TROUBLE_* */
+  uint32_t is_loss; /* 1 if some of what ran is missing from the answers */
+  const char* cause;
+  const char* remedy;
+  const char* binary;
+  const char* place;
+} ptdecode_trouble;
+
+/* The same as values, each valid during the call. */
+PTDECODE_API int ptdecode_troubles(const ptdecode_trace* trace,
+                                   void (*each)(void* context, const ptdecode_trouble* trouble), void* context,
+                                   ptdecode_error* error);
 
 /* Symbols and lines */
 

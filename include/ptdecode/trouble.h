@@ -32,7 +32,7 @@ struct Trouble {
     return kind == Kind::Damage || kind == Kind::Undecoded || kind == Kind::Lost || kind == Kind::Gap;
   }
 
-  /// As `Trace::warnings` gives it.
+  /// As `Trace::warnings` gives it. The cause tells the place too.
   std::string line() const {
     return (binary.empty() ? "" : binary + ": ") + cause + (remedy.empty() ? "" : "; " + remedy);
   }

@@ -126,20 +126,29 @@ TEST_F(CApi, RawTraceRunsInTheCallersMemory) {
   const auto add = [](void* to, const char* line) { *static_cast<std::string*>(to) += line; };
   EXPECT_EQ(ptdecode_warnings(trace_, add, &lines, &error_), 0);
   EXPECT_THAT(lines, HasSubstr("[memory]"));
+  std::vector<std::string> binaries;
+  const auto add_binary = [](void* to, const ptdecode_trouble* trouble) {
+    if (trouble->kind == PTDECODE_TROUBLE_BINARY) static_cast<decltype(binaries)*>(to)->emplace_back(trouble->binary);
+  };
+  EXPECT_EQ(ptdecode_troubles(trace_, add_binary, &binaries, &error_), 0);
+  EXPECT_THAT(binaries, testing::ElementsAre("[memory]"));
   EXPECT_EQ(ptdecode_flow_seek(flow_, 1, &error_), -1);
+  EXPECT_EQ(ptdecode_error_kind(&error_), PTDECODE_ERROR_CANNOT_ANSWER);
 }
 
 TEST_F(CApi, FailuresNameTheirCause) {
   EXPECT_EQ(ptdecode_open("/no/such/file", nullptr, &error_), nullptr);
   EXPECT_THAT(error_.message, HasSubstr("/no/such/file: No such file"));
   EXPECT_EQ(ptdecode_open(std::string(5000, 'x').c_str(), nullptr, &error_), nullptr);
-  EXPECT_EQ(std::strlen(error_.message), sizeof error_.message - 1);
+  EXPECT_EQ(std::strlen(error_.message), sizeof error_.message - 2);
+  EXPECT_EQ(ptdecode_error_kind(&error_), PTDECODE_ERROR_BAD_INPUT);
   EXPECT_EQ(ptdecode_open(nullptr, nullptr, nullptr), nullptr);
   EXPECT_EQ(ptdecode_samples_next(nullptr, &batch_, &error_), -1);
   EXPECT_STREQ(error_.message, "the reader is NULL");
   open("pt-thread");
   EXPECT_EQ(ptdecode_samples_new(trace_, "?", nullptr, &error_), nullptr);
   EXPECT_THAT(error_.message, HasSubstr("itrace"));
+  EXPECT_EQ(ptdecode_error_kind(&error_), PTDECODE_ERROR_BAD_OPTION);
 }
 
 TEST_F(CApi, OptionsOfOtherVersionsAreUnderstood) {

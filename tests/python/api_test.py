@@ -87,10 +87,10 @@ def test_counts_merge_save_and_export_as_the_command_does(corpus, tmp_path):
 
 def test_failures_name_their_cause(corpus, tmp_path):
     odd = tmp_path / os.fsdecode(b"caf\xe9")
-    with pytest.raises(ptdecode.Error, match=re.escape(f"{odd}: No such file")):
+    with pytest.raises(ptdecode.BadInput, match=re.escape(f"{odd}: No such file")):
         ptdecode.open(odd)
     trace = ptdecode.open(corpus.path("pt-raytrace"), symfs=tmp_path)
-    with pytest.raises(ptdecode.Error, match="itrace"):
+    with pytest.raises(ptdecode.BadOption, match="itrace"):
         trace.samples("?")
     with pytest.raises(ValueError, match="columns"):
         trace.batches(columns=["comm"])
@@ -98,6 +98,9 @@ def test_failures_name_their_cause(corpus, tmp_path):
         trace.calls(only=ptdecode.Filter(symbols="main"))
     assert {sample.event for sample in trace.samples("e")} == {"Failed to get instruction"}
     assert any("/opt/demo/raytrace" in line for line in trace.warnings)
+    assert [(each.kind, each.is_loss, each.binary) for each in trace.troubles] == [
+        (ptdecode.TroubleKind.GAP, True, ""), (ptdecode.TroubleKind.BINARY, False, "/opt/demo/raytrace")]
+    assert issubclass(ptdecode.BadInput, ptdecode.Error)
 
 
 def test_iterators_outlast_a_closed_trace(corpus):

@@ -4,13 +4,14 @@
     for sample in trace.samples(itrace="b"):
         print(trace.locate(sample.space, sample.ip).symbol)
 
-Whatever cannot be read or done raises `Error`. Decoding runs without the GIL, and Ctrl-C ends it.
+Whatever cannot be read or done raises `Error` or a subclass. Decoding runs without the GIL, and Ctrl-C ends it.
 """
-from ._core import Error
+from ._core import BadInput, BadOption, CannotAnswer, Error, LimitExceeded, Unsupported
 from ._core import version as __version__
 from ._counts import Counts, merge
 from ._trace import Trace, open
-from ._values import Filter, Flag, Kind, Location, Sample, SourceLine, Table
+from ._values import Filter, Flag, Kind, Location, Sample, SourceLine, Table, Trouble, TroubleKind
 
-__all__ = ["Counts", "Error", "Filter", "Flag", "Kind", "Location", "Sample", "SourceLine", "Table", "Trace",
-           "__version__", "merge", "open"]
+__all__ = ["BadInput", "BadOption", "CannotAnswer", "Counts", "Error", "Filter", "Flag", "Kind", "LimitExceeded",
+           "Location", "Sample", "SourceLine", "Table", "Trace", "Trouble", "TroubleKind", "Unsupported", "__version__",
+           "merge", "open"]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from . import _core
 from ._counts import Counts
-from ._values import Filter, Location, Path, Sample, SourceLine, Table
+from ._values import Filter, Location, Path, Sample, SourceLine, Table, Trouble
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -48,6 +48,11 @@ class Trace:
     def warnings(self) -> list[str]:
         """What was skipped or missing so far: ask after decoding."""
         return self._native.warnings()
+
+    @property
+    def troubles(self) -> list[Trouble]:
+        """The same as values."""
+        return [Trouble._make(row) for row in self._native.troubles()]
 
     def samples(self, itrace: str | None = None, *, only: Filter = Filter()) -> Iterator[Sample]:
         """The samples and errors that `script --itrace=...` prints, in order."""

@@ -41,6 +41,27 @@ class Flag(enum.IntFlag):
     INTERRUPTS_TOGGLE = 1 << 14
 
 
+class TroubleKind(enum.IntEnum):
+    """More may be added."""
+    DAMAGE = 0  # a part of the recording is missing or broken
+    UNDECODED = 1  # a part of it is of a kind that ptdecode cannot use
+    LOST = 2  # the kernel dropped records other than trace
+    GAP = 3  # the decoded trace has errors, overflows or lost data
+    BINARY = 4  # a binary is missing or of another build
+    GUESS = 5  # the answer rests on something that the recording does not tell
+    NOTE = 6  # the answer is not quite what was asked for
+
+
+class Trouble(NamedTuple):
+    """Read its members by name: more may be added. The texts are for people, and empty if unknown."""
+    kind: int  # a TroubleKind
+    is_loss: bool  # some of what ran is missing from the answers
+    cause: str
+    remedy: str
+    binary: str
+    place: str
+
+
 class Sample(NamedTuple):
     """Read its members by name: more may be added. Ids are -1 if unknown."""
     kind: int  # a Kind
