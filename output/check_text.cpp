@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "output/text/escape.h"
+#include "output/text/json.h"
 #include "ptdecode/check.h"
 
 namespace ptdecode {
@@ -8,50 +8,61 @@ namespace {
 
 using Result = CheckResult;
 
-std::string json_or_null(const std::string& text) { return text.empty() ? "null" : json_string(text); }
-
 std::string hex_or(const std::optional<std::uint64_t>& address, const char* absent) {
   return address ? fmt::format("{:#x}", *address) : absent;
 }
 
-template <class T, class Format>
-std::string json_array(const std::vector<T>& elements, Format format) {
-  std::string text;
-  for (const T& element : elements) text.append(text.empty() ? "" : ",").append(format(element));
-  return "[" + text + "]";
+Json recording_json(const Result::Recording& recording) {
+  return {{"format", string_or_null(recording.format)},
+          {"event", string_or_null(recording.event)},
+          {"arch", string_or_null(recording.arch)},
+          {"cpuid", string_or_null(recording.cpuid)},
+          {"os_release", string_or_null(recording.os_release)},
+          {"queues", recording.queues},
+          {"per_cpu", recording.per_cpu},
+          {"timed", recording.timed},
+          {"user", recording.user},
+          {"kernel", recording.kernel}};
 }
 
-std::string recording_json(const Result::Recording& recording) {
-  return fmt::format(R"({{"format":{},"event":{},"arch":{},"cpuid":{},"os_release":{},"queues":{},"per_cpu":{},)"
-                     R"("timed":{},"user":{},"kernel":{}}})",
-                     json_or_null(recording.format), json_or_null(recording.event), json_or_null(recording.arch),
-                     json_or_null(recording.cpuid), json_or_null(recording.os_release), recording.queues,
-                     recording.per_cpu, recording.timed, recording.user, recording.kernel);
+Json errors_json(const std::vector<Result::Error>& errors) {
+  Json array = Json::array();
+  for (const Result::Error& error : errors) {
+    array.push_back(
+        {{"code", error.code}, {"message", error.message}, {"count", error.count}, {"lost_bytes", error.lost_bytes}});
+  }
+  return array;
 }
 
-std::string error_json(const Result::Error& error) {
-  return fmt::format(R"({{"code":{},"message":{},"count":{},"lost_bytes":{}}})", error.code, json_string(error.message),
-                     error.count, error.lost_bytes);
+Json binaries_json(const std::vector<Result::Binary>& binaries) {
+  Json array = Json::array();
+  for (const Result::Binary& binary : binaries) {
+    array.push_back({{"name", binary.name},
+                     {"wanted_build_id", string_or_null(binary.wanted_build_id)},
+                     {"found_build_id", string_or_null(binary.found_build_id)},
+                     {"tried", binary.tried},
+                     {"lost_bytes", binary.lost_bytes},
+                     {"cause", binary.cause},
+                     {"remedy", string_or_null(binary.remedy)}});
+  }
+  return array;
 }
 
-std::string binary_json(const Result::Binary& binary) {
-  return fmt::format(
-      R"({{"name":{},"wanted_build_id":{},"found_build_id":{},"tried":{},"lost_bytes":{},"cause":{},"remedy":{}}})",
-      json_string(binary.name), json_or_null(binary.wanted_build_id), json_or_null(binary.found_build_id),
-      json_array(binary.tried, json_string), binary.lost_bytes, json_string(binary.cause), json_or_null(binary.remedy));
+Json disagreement_json(const Result::Disagreement& at) {
+  return {{"queue", at.queue},
+          {"cpu", at.cpu},
+          {"tid", at.tid},
+          {"offset", at.offset},
+          {"ours", string_or_null(hex_or(at.ours, ""))},
+          {"theirs", string_or_null(hex_or(at.theirs, ""))},
+          {"detail", string_or_null(at.detail)}};
 }
 
-std::string disagreement_json(const Result::Disagreement& at) {
-  return fmt::format(R"({{"queue":{},"cpu":{},"tid":{},"offset":{},"ours":{},"theirs":{},"detail":{}}})", at.queue,
-                     at.cpu, at.tid, at.offset, json_or_null(hex_or(at.ours, "")), json_or_null(hex_or(at.theirs, "")),
-                     json_or_null(at.detail));
-}
-
-std::string verification_json(const Result::Verification& verification) {
-  return fmt::format(R"({{"decoder":{},"agreed_instructions":{},"unverified":{},"disagreement":{}}})",
-                     json_or_null(verification.decoder), verification.agreed_instructions,
-                     json_array(verification.unverified, json_string),
-                     verification.disagreement ? disagreement_json(*verification.disagreement) : "null");
+Json verification_json(const Result::Verification& verification) {
+  return {{"decoder", string_or_null(verification.decoder)},
+          {"agreed_instructions", verification.agreed_instructions},
+          {"unverified", verification.unverified},
+          {"disagreement", verification.disagreement ? disagreement_json(*verification.disagreement) : Json()}};
 }
 
 /// Lines of a label and a value, which is kept to text.
@@ -142,6 +153,7 @@ void write_check_text(const CheckResult& result, const TextSink& sink) {
   add_recording(sheet, result.recording);
   add_trace(sheet, result);
   sheet.add_each("Damage", result.damage);
+  sheet.add_each("Notes", result.notes);
   add_errors(sheet, result);
   for (const Result::Binary& binary : result.binaries) add_binary(sheet, binary);
   if (result.verification) add_verification(sheet, *result.verification);
@@ -150,13 +162,19 @@ void write_check_text(const CheckResult& result, const TextSink& sink) {
 }
 
 void write_check_json(const CheckResult& result, const TextSink& sink) {
-  sink(fmt::format(R"({{"version":1,"ok":{},"recording":{},"trace_bytes":{},"lost_bytes":{},"instructions":{},)"
-                   R"("lost_records":{},"damage":{},"errors":{},"binaries":{},"verification":{}}})"
-                   "\n",
-                   result.ok(), recording_json(result.recording), result.trace_bytes, result.lost_bytes,
-                   result.instructions, result.lost_records, json_array(result.damage, json_string),
-                   json_array(result.errors, error_json), json_array(result.binaries, binary_json),
-                   result.verification ? verification_json(*result.verification) : "null"));
+  Json document = {{"version", 1},
+                   {"ok", result.ok()},
+                   {"recording", recording_json(result.recording)},
+                   {"trace_bytes", result.trace_bytes},
+                   {"lost_bytes", result.lost_bytes},
+                   {"instructions", result.instructions},
+                   {"lost_records", result.lost_records},
+                   {"damage", result.damage},
+                   {"errors", errors_json(result.errors)},
+                   {"binaries", binaries_json(result.binaries)},
+                   {"verification", result.verification ? verification_json(*result.verification) : Json()}};
+  if (!result.notes.empty()) document["notes"] = result.notes;
+  sink(json_text(document) + "\n");
 }
 
 }  // namespace ptdecode

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/check/verify.h"
+#include "analysis/common/slicer.h"
 #include "session/pipeline/flow_cursor.h"
 
 namespace ptdecode {
@@ -24,18 +25,29 @@ CheckResult::Recording describe_recording(const Session& session) {
   return recording;
 }
 
-std::vector<std::string> damage_of(const Session& session) {
-  std::vector<std::string> lines;
+/// Of the session's troubles, adds those for which the result has no members of their own.
+void add_troubles(const Session& session, CheckResult& result) {
   for (const Trouble& trouble : session.troubles()) {
-    if (trouble.kind == Trouble::Kind::Damage || trouble.kind == Trouble::Kind::Undecoded)
-      lines.push_back(trouble.line());
+    switch (trouble.kind) {
+      case Trouble::Kind::Damage:
+      case Trouble::Kind::Undecoded: result.damage.push_back(trouble.line()); break;
+      case Trouble::Kind::Guess:
+      case Trouble::Kind::Note: result.notes.push_back(trouble.line()); break;
+      case Trouble::Kind::Lost:
+      case Trouble::Kind::Gap:
+      case Trouble::Kind::Binary: break;
+    }
   }
-  return lines;
 }
 
 /// Decodes everything, and adds the counts to `result`.
 Health decode(Session& session, const CheckOptions& options, CheckResult& result) {
-  FlowCursor cursor(session, {.decode = {.jobs = options.jobs, .progress = options.progress}});
+  // All that counts is in the marks between slices.
+  Slicer slicer(Flow::kEdgeLimit);
+  FlowCursor cursor(session, {.decode = {.jobs = options.jobs, .progress = options.progress},
+                              .queues = {.coarse_times = true},
+                              .digester = &slicer,
+                              .order = MergeOrder::ByThread});
   result.recording.queues = cursor.queue_count();
   while (const Step* step = cursor.next()) {
     if (step->kind == Step::Kind::Mark && step->mark->kind == MarkKind::End)
@@ -110,7 +122,7 @@ CheckResult check(const Trace& trace, const CheckOptions& options) {
   CheckResult result{describe_recording(session)};
   result.lost_records = count_lost_records(session.data());
   const Health health = decode(session, options, result);
-  result.damage = damage_of(session);
+  add_troubles(session, result);
   result.trace_bytes = health.trace_bytes;
   result.errors = errors_of(health);
   for (const CheckResult::Error& error : result.errors) result.lost_bytes += error.lost_bytes;

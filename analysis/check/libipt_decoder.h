@@ -2,6 +2,7 @@
 
 #include <intel-pt.h>
 
+#include <deque>
 #include <memory>
 #include <string>
 
@@ -16,6 +17,7 @@ class LibiptDecoder {
   struct Instruction {
     int error = pte_ok;  ///< a pt_error_code; if it is set, there is no instruction
     u64 address = 0;
+    bool in_doubt = false;  ///< libipt returned here by an entry of its return stack that the processor had dropped
   };
 
   /// `cpuid` is perf's, such as "GenuineIntel,6,85,4"; it selects the errata.
@@ -38,7 +40,16 @@ class LibiptDecoder {
 
  private:
   static int read_code(u8* into, size_t size, const pt_asid* asid, u64 address, void* client);
+  size_t copy_code(u64 address, std::span<u8> into);
+  bool calls_retpoline(u64 address, Bytes code);
+  bool follow_returns(const pt_insn& instruction);
   void load_window(u64 position);
+
+  /// An entry of libipt's return stack.
+  struct Call {
+    u64 return_address = 0;
+    bool dropped = false;  ///< a return went elsewhere, at which the processor pops its stack and libipt does not
+  };
 
   const Stream& stream_;
   const Context& context_;
@@ -47,6 +58,8 @@ class LibiptDecoder {
   u64 window_start_ = 0;
   u64 last_psb_ = 0;  ///< in the window; or where the window ends, if the trace breaks there
   std::unique_ptr<pt_insn_decoder, decltype(&pt_insn_free_decoder)> decoder_{nullptr, pt_insn_free_decoder};
+  std::deque<Call> calls_;
+  bool after_return_ = false;
   int status_ = 0;
   SpaceId space_ = 0;
   const Mapping* mapping_ = nullptr;  ///< the last that was read in `space_`

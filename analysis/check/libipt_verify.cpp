@@ -19,6 +19,7 @@ struct Outcomes {
   u64 agreed = 0;
   u64 after_errors = 0;
   u64 after_unknown_packets = 0;
+  u64 after_stale_returns = 0;
 };
 
 /// Steps libipt along with our flow of one queue. All that libipt takes from the flow is the task whose code to read
@@ -71,15 +72,18 @@ class Comparison {
         return;
       }
       together_ = false;
-      unknown_packet_ = theirs.error == pte_bad_opc || theirs.error == pte_bad_packet;
-      if (theirs.error == pte_ok) {
+      if (theirs.error == pte_bad_opc || theirs.error == pte_bad_packet) {
+        unverified_ = &outcomes_.after_unknown_packets;
+      } else if (theirs.in_doubt) {
+        unverified_ = &outcomes_.after_stale_returns;
+      } else if (theirs.error == pte_ok) {
         found_ = here(ours_.address(), theirs.address);
-      } else if (!unknown_packet_ && theirs.error != pte_eos) {
+      } else if (theirs.error != pte_eos) {
         const char* cause = pt_errstr(static_cast<pt_error_code>(theirs.error));
         their_error_ = here(ours_.address(), std::nullopt, fmt::format("libipt stopped: {}", cause));
       }
     }
-    ++(unknown_packet_ ? outcomes_.after_unknown_packets : outcomes_.after_errors);
+    ++*unverified_;
   }
 
   void on_psb(const Mark& psb) {
@@ -89,7 +93,7 @@ class Comparison {
     if (truncated_ && psb.ip == 0) together_ = false;
     if (!together_ || !theirs_.reaches_past(position)) theirs_.sync(position);
     together_ = true;
-    unknown_packet_ = false;
+    unverified_ = &outcomes_.after_errors;
     after_psb_ = position + kPsbBytes;
   }
 
@@ -133,8 +137,8 @@ class Comparison {
   u64 psb_payload_ = 0;
   u64 after_psb_ = 0;
   bool together_ = false;
-  bool unknown_packet_ = false;
-  std::optional<Disagreement> their_error_;  ///< it stands unless we meet an error too before the next PSB
+  u64* unverified_ = &outcomes_.after_errors;  ///< counts the instructions while the decoders are not together
+  std::optional<Disagreement> their_error_;    ///< it stands unless we meet an error too before the next PSB
   std::optional<Disagreement> found_;
 };
 
@@ -165,6 +169,7 @@ CheckResult::Verification verify_with_libipt(Session& session, const std::vector
   };
   note(outcomes.after_errors, "an error or overflow");
   note(outcomes.after_unknown_packets, "a packet that libipt does not know");
+  note(outcomes.after_stale_returns, "a return that libipt pairs with an abandoned call");
   return result;
 }
 

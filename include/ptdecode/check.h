@@ -80,9 +80,11 @@ struct CheckResult {
   std::vector<Error> errors;        ///< overflows and lost trace data among them
   std::vector<Binary> binaries;
   std::optional<Verification> verification;
+  std::vector<std::string> notes{};  ///< what was guessed or is amiss without costing trace, a line each
 };
 
-/// Decodes the whole trace. Throws std::runtime_error only if that exceeds a limit or reading fails. Thread-safe.
+/// Decodes the whole trace. Throws only if that exceeds a limit or reading fails. Thread-safe.
+/// Afterwards, `ok()` equals `is_whole(trace.troubles())`, if there is a trace and no disagreement.
 PTDECODE_API CheckResult check(const Trace& trace, const CheckOptions& options = {});
 
 /// For people. The wording may change.

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "analysis/check/verify.h"
+#include "output/text/json.h"
 #include "tests/sim/truth_reader.h"
 #include "tests/support/paths.h"
 #include "tests/support/process.h"
@@ -39,6 +40,7 @@ TEST_P(CheckCorpus, CountsWhatRanAndAgreesWithTheReference) {
   SCOPED_TRACE(text);
   EXPECT_EQ(result.recording.format, truth.format);
   EXPECT_THAT(text, Not(HasSubstr("Disagreement")));
+  EXPECT_EQ(is_whole(trace.troubles()), result.ok());
   if (truth.damaged || truth.events.contains("overflows") || truth.events.contains("truncations")) {
     EXPECT_FALSE(result.ok());
   } else if (truth.format == "intel_bts") {
@@ -107,8 +109,8 @@ TEST(Check, KeepsNamesTextAndJsonToVersion1) {
   recording.at(900).trace(PtPackets().sync(0, 200).pge(0x1000).tnt("TT").pgd().bytes());
   write_file(folder / "perf.data", recording.file());
   EXPECT_THAT(run_check(folder / "perf.data", "/none").out, AllOf(HasSubstr("/a\\x1b[2J"), Not(HasSubstr("\x1b"))));
-  EXPECT_EQ(run_check(folder / "perf.data", "/none", "--json").out,
-            read_file(PTDECODE_SOURCE "/testdata/formats/check-v1.json"));
+  EXPECT_EQ(Json::parse(run_check(folder / "perf.data", "/none", "--json").out),
+            Json::parse(read_file(PTDECODE_SOURCE "/testdata/formats/check-v1.json")));
 }
 
 /// Decodes as another decoder does, but with a fault.
@@ -177,18 +179,48 @@ TEST(Verify, FindsAnErrorThatIsNone) {
   EXPECT_THAT(disagreement_with("perf.data", FaultyDecoder::Fault::FalseError).detail, HasSubstr("ptdecode stopped"));
 }
 
-TEST(Verify, SaysWhatFollowsAPacketThatLibiptLacks) {
+/// Verifies `packets` on `code`, which lies at 0x1000 and is entered at 0x1002.
+CheckResult::Verification verified(const std::string& code, const PtPackets& packets) {
   const TempDir folder;
-  write_file(folder / "code", std::string("MZ\x74\xfe\xff\xe0"));  // 1: jz 1b; jmp *%rax
+  write_file(folder / "code", "MZ" + code);
   RecordingBuilder recording;
-  recording.intel_pt().thread(7).at(100).mmap(0x1000, 6, "/code").itrace_start();
-  constexpr char kEventData[] = "0253 00 0000000000000000";
-  recording.at(900).trace(PtPackets().sync(0, 200).pge(0x1002).tnt("TT").raw(kEventData).tnt("TTTN").pgd().bytes());
-  write_file(folder / "perf.data", recording.file());
+  recording.intel_pt().thread(7).at(100).mmap(0x1000, 2 + code.size(), "/code").itrace_start();
+  write_file(folder / "perf.data", recording.at(900).trace(packets.bytes()).file());
   const CheckResult result = check(Trace::open(folder / "perf.data", {.symfs = folder.path()}), {.verify = true});
   EXPECT_TRUE(result.ok());
-  EXPECT_THAT(result.verification.value_or(CheckResult::Verification{}).unverified,
-              ElementsAre(HasSubstr("a packet that libipt does not know")));
+  return result.verification.value_or(CheckResult::Verification{});
+}
+
+TEST(Verify, FollowsReturnsThatGoElsewhere) {
+  using namespace std::string_literals;
+  // 1002: call 1009; jmp *%rax; 1009: call 100f; int3; 100f: FOUR BYTES; ret, to 1014; 1014: ret, compressed
+  const auto code = [](const std::string& four) { return "\xe8\2\0\0\0\xff\xe0\xe8\1\0\0\0\xcc"s + four + "\xc3\xc3"; };
+  PtPackets packets;
+  packets.sync(0, 200).pge(0x1002).tip(0x1014).tnt("T").pgd();
+
+  const CheckResult::Verification retpoline = verified(code("\x48\x89\x04\x24"), packets);  // mov %rax,(%rsp)
+  EXPECT_EQ(retpoline.agreed_instructions, 6);
+  EXPECT_THAT(retpoline.unverified, ElementsAre());
+  const CheckResult::Verification other = verified(code("\x48\x87\x04\x24"), packets);  // xchg %rax,(%rsp)
+  EXPECT_THAT(other.unverified, ElementsAre(HasSubstr("abandoned call")));
+}
+
+TEST(Verify, DoesNotCompareOpenCsdWithItself) {
+  const Trace trace = open_demo("coresight.data");
+  std::vector<Queue> queues = queues_to_verify(session_of(trace));
+  for (Queue& queue : queues) queue.by_second_decoder = true;
+  const CheckResult::Verification verification = verify(session_of(trace), queues);
+  EXPECT_EQ(verification.decoder, "");
+  EXPECT_EQ(verification.agreed_instructions, 0);
+  EXPECT_THAT(verification.unverified, ElementsAre(HasSubstr("only OpenCSD")));
+}
+
+TEST(Verify, SaysWhatFollowsAPacketThatLibiptLacks) {
+  constexpr char kEventData[] = "0253 00 0000000000000000";
+  const std::string code = "\x74\xfe\xff\xe0";  // 1: jz 1b; jmp *%rax
+  EXPECT_THAT(
+      verified(code, PtPackets().sync(0, 200).pge(0x1002).tnt("TT").raw(kEventData).tnt("TTTN").pgd()).unverified,
+      ElementsAre(HasSubstr("a packet that libipt does not know")));
 }
 
 }  // namespace
