@@ -14,6 +14,7 @@ if(PTDECODE_WERROR)
 endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   add_compile_options(-Wno-restrict)  # GCC 12 bug 105329: false alarms in std::string
+  add_compile_options(-Wno-subobject-linkage)  # compiling by folder makes GCC take source files for headers
 endif()
 if(PTDECODE_SANITIZE)
   add_compile_options(-O1 -g1 -fsanitize=${PTDECODE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)

@@ -13,7 +13,7 @@ struct QueueOptions {
   bool count_cycles = false;  ///< for IPC and cycle samples
   u64 chunk_bytes = 0;        ///< 0 chooses by the number of queues
   bool reference = false;     ///< CoreSight: decode with OpenCSD, even what the built-in walker can
-  u64 period_ticks = 1;       ///< the length of the time periods that are sampled, a power of two; 0 if there are none
+  u64 period_ticks = 0;       ///< the length of the time periods that are sampled, a power of two; 0 if there are none
 
   /// The consumer looks at no time but for those periods, so stamps may be left out. Marks keep their times.
   bool coarse_times = false;

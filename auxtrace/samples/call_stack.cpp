@@ -4,35 +4,25 @@
 
 namespace ptdecode {
 
-void CallStack::branch(u16 flags, u64 from, unsigned length, u64 to) {
-  if ((flags & kCall) != 0) {
-    call(from + length, to, (flags & kTraceEnd) != 0);
-  } else if ((flags & kTraceBegin) != 0) {
-    return_to(to);
-    while (!frames_.empty() && frames_.back().leaves_trace) frames_.pop_back();
-  } else if ((flags & kReturn) != 0) {
-    return_to(to);
-  }
+void CallStack::resume(u64 at) {
+  return_to(at);
+  while (!frames_.empty() && frames_.back().kind == CallEffect::Kind::UntracedCall) frames_.pop_back();
 }
 
-void CallStack::call(u64 return_address, u64 to, bool leaves_trace) {
-  // Into untraced code, or just a way to read the instruction pointer. Without a trace end, a call to 0 is one that an
-  // exception followed at once, and its callee does run.
-  if ((to == 0 && leaves_trace) || to == return_address) return;
-  if (frames_.size() == kMaxDepth) frames_.erase(frames_.begin(), frames_.begin() + kMaxDepth / 2);
-  frames_.push_back({return_address, leaves_trace});
-}
-
-void CallStack::return_to(u64 to) {
-  for (size_t depth = frames_.size(); depth != 0; --depth) {
-    if (frames_[depth - 1].return_address == to) return frames_.resize(depth - 1);
+void CallStack::apply(std::span<const CallEffect> effects) {
+  for (const auto [address, kind] : effects) {
+    switch (kind) {
+      case CallEffect::Kind::Return: return_to(address); break;
+      case CallEffect::Kind::Resume: resume(address); break;
+      default: call(address, kind); break;
+    }
   }
 }
 
 void CallStack::append_callers(u64 ip, size_t depth, size_t size, u64 kernel_start, std::vector<u64>& chain) const {
   const size_t limit = chain.size() + size + 1;
   u64 context = 0;
-  for (;; ip = frames_[--depth].return_address) {
+  for (;; ip = frames_[--depth].address) {
     const u64 wanted = ip >= kernel_start ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
     if (chain.size() + (wanted != context ? 2 : 1) > limit) return;
     if (wanted != context) chain.push_back(context = wanted);
@@ -48,10 +38,10 @@ void CallStack::append_chain(u64 ip, size_t size, u64 kernel_start, std::vector<
 void CallStack::append_late_chain(u64 ip, size_t size, u64 kernel_start, std::vector<u64>& chain) const {
   // A traced interrupt left its frame, which returns to where the event was; above it is the handler.
   size_t depth = frames_.size();
-  while (depth != 0 && frames_[depth - 1].return_address >= kernel_start && frames_[depth - 1].return_address != ip) {
+  while (depth != 0 && frames_[depth - 1].address >= kernel_start && frames_[depth - 1].address != ip) {
     --depth;
   }
-  if (depth != 0 && (depth != frames_.size() || frames_[depth - 1].return_address == ip)) --depth;
+  if (depth != 0 && (depth != frames_.size() || frames_[depth - 1].address == ip)) --depth;
   append_callers(ip, depth, size, kernel_start, chain);
 }
 

@@ -14,6 +14,9 @@ class Period {
   /// instruction counts as one tick.
   static Period of_ticks(u64 ticks) { return ticks == 0 ? of_instructions(1) : Period{std::bit_floor(ticks), true}; }
 
+  /// The length of a time period; 0 for one of instructions.
+  u64 ticks() const { return timed_ ? length_ : 0; }
+
   void begin(const Flow& flow, Blocks blocks);
 
   /// The number in the flow, from 1, of the next instruction to sample; kNever if there is none.

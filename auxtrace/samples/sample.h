@@ -1,6 +1,7 @@
 // Samples, in batches that can be formatted or counted on any thread.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <vector>
 
@@ -35,11 +36,17 @@ struct BranchEntry {
   u64 flags = 0;  ///< as in perf_branch_entry
 };
 
-/// A part of one of a batch's arrays.
+/// A part of an array, such as one of a batch's.
 struct BatchPart {
   u32 begin = 0;
   u32 size = 0;
 };
+
+/// All from `begin` on.
+template <class T>
+BatchPart part_from(size_t begin, const std::vector<T>& all) {
+  return {static_cast<u32>(begin), static_cast<u32>(all.size() - begin)};
+}
 
 struct RawSample {
   SampleKind kind = SampleKind::Branch;
@@ -73,7 +80,17 @@ struct Run {
   i32 cpu = -1;
   u16 ambient = 0;         ///< flags to add to each branch's own
   u32 samples_before = 0;  ///< its place among the batch's `samples`
+
+  // If the batch has depths: the call stack's before the first edge, and where those after each edge start in `depths`.
+  u32 depth = 0;
+  u32 first_depth = 0;
+
+  // Of the first edge, which then is a sample. No other has an IPC.
+  u64 ipc_instructions = 0;
+  u64 ipc_cycles = 0;
 };
+
+inline constexpr BranchSet kCallsAndReturns(kCall | kReturn);
 
 /// Consecutive samples of the merged stream.
 struct Batch {
@@ -81,6 +98,7 @@ struct Batch {
   std::vector<Run> runs;
   std::vector<u64> words;
   std::vector<BranchEntry> branches;
+  std::vector<u32> depths;  ///< empty, or one for each edge of the runs; set only for calls and returns
   std::vector<std::shared_ptr<const Flow>> flows;  ///< keeps the runs alive
   Blocks blocks;
   u16 branch_filter = 0;  ///< see Itrace::branch_filter
@@ -92,12 +110,20 @@ struct Batch {
     return {branches.data() + s.branches.begin, s.branches.size};
   }
 
+  void keep(const std::shared_ptr<const Flow>& flow) {
+    if (std::find(flows.rbegin(), flows.rend(), flow) == flows.rend()) flows.push_back(flow);
+  }
+
   bool empty() const { return samples.empty() && runs.empty(); }
 
   /// Roughly the lines that it prints as.
-  size_t weight() const { return samples.size() + run_edges / 2 + words.size() + branches.size() / 2; }
+  size_t weight() const { return samples.size() + weight_of(run_edges) + words.size() + branches.size() / 2; }
+  size_t weight_of(size_t edges) const { return branch_filter != 0 ? edges / 8 : edges / 2; }
 
   bool passes(u16 flags) const { return branch_filter == 0 || (flags & branch_filter) != 0; }
+
+  /// For a call or a return.
+  u32 depth_after(const Run& run, const Edge* edge) const { return depths[run.first_depth + (edge - run.begin)]; }
 
   /// Calls `on_sample` and `on_run` in the stream's order.
   template <class OnSample, class OnRun>
@@ -117,8 +143,12 @@ struct Batch {
     sample.cpu = run.cpu;
     sample.task = run.layout->task();
     sample.time = run.time;
+    sample.depth = run.depth;
+    sample.ipc_instructions = run.ipc_instructions;
+    sample.ipc_cycles = run.ipc_cycles;
     for (const Edge* edge = run.begin; edge != run.end; ++edge) {
       if (!edge->taken()) continue;
+      if (!depths.empty() && kCallsAndReturns.contains(*edge)) sample.depth = depth_after(run, edge);
       const Block& block = blocks[*edge];
       sample.flags = flags_of(block.kind) | run.ambient;
       if (!passes(sample.flags)) continue;
@@ -127,6 +157,7 @@ struct Batch {
       sample.length = block.size - block.last();
       sample.isa = block.isa();
       on_sample(static_cast<const RawSample&>(sample));
+      sample.ipc_instructions = sample.ipc_cycles = 0;
     }
   }
 
@@ -140,6 +171,7 @@ struct Batch {
     runs.clear();
     words.clear();
     branches.clear();
+    depths.clear();
     flows.clear();
     run_edges = 0;
   }

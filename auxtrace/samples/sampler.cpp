@@ -5,28 +5,13 @@ namespace {
 
 constexpr size_t kMaxRun = 2048;  // edges, so that a long stretch spreads over batches
 
-Period period_of(const SamplerConfig& config) {
-  const Itrace& itrace = config.itrace;
-  switch (itrace.unit) {
-    case PeriodUnit::Instructions: return Period::of_instructions(itrace.period);
-    case PeriodUnit::Ticks: return Period::of_ticks(itrace.period);
-    case PeriodUnit::Nanoseconds: break;
-  }
-  return Period::of_ticks(config.conversion.duration_to_ticks(itrace.period));
-}
-
-template <class T>
-BatchPart part_from(size_t begin, const std::vector<T>& all) {
-  return {static_cast<u32>(begin), static_cast<u32>(all.size() - begin)};
-}
-
 }  // namespace
 
 Sampler::Sampler(const SamplerConfig& config, Blocks blocks, size_t queues)
     : config_(config),
       blocks_(blocks),
-      queues_(queues, Queue{period_of(config), IpcMeter(config.ipc.value_or(IpcMeter::Mode::Exact))}),
-      stacks_(blocks, queues, config.itrace, config.depths),
+      queues_(queues, new_queue()),
+      stacks_(blocks, queues, config.itrace, config.follows_calls()),
       to_skip_(config.itrace.skip) {}
 
 bool Sampler::shows(const Itrace& itrace, ErrorCode code) {
@@ -35,15 +20,20 @@ bool Sampler::shows(const Itrace& itrace, ErrorCode code) {
 }
 
 void Sampler::take(const Step& step, bool shown) {
-  step_ = &step;
   queue_ = &queues_[step.queue];
   shown_ = shown;
-  edge_ = step.stretch.begin;
-  position_ = step.instructions_before;
+  just_deferred_ = false;
   // A queue names its task before it has a time, and again for each flow; only running counts as entering.
   const bool runs =
       step.kind == Step::Kind::Edges || (step.mark->kind != MarkKind::Context && step.mark->kind != MarkKind::End);
   if (stacks_.wanted() && runs) thread_ = &stacks_.enter(step.queue, step.cpu, step.stretch.layout->task());
+  begin_step(step);
+}
+
+void Sampler::begin_step(const Step& step) {
+  step_ = &step;
+  edge_ = step.stretch.begin;
+  position_ = step.instructions_before;
   if (config_.ipc && step.kind == Step::Kind::Edges && step.stamp != nullptr) {
     const bool seen =
         edge_->taken() || step.branch_mark(edge_) != nullptr || queue_->due == position_ + blocks_[*edge_].count;
@@ -80,36 +70,77 @@ bool Sampler::drain_edges(Batch& batch, size_t limit) {
   return true;
 }
 
-/// Takes the branches of the edges before `end`. Keeps `position_` only where single samples need it.
+/// Takes the branches of the edges before `end`. Keeps `position_` only while an IPC may need it.
 void Sampler::pass_edges(const Edge* end, Batch& batch) {
   if (edge_ == end) return;
-  const Stretch& stretch = step_->stretch;
-  if (config_.ipc || (config_.itrace.branches && (config_.depths || to_skip_ != 0))) {
-    for (; edge_ != end; ++edge_) {
-      const unsigned count = blocks_[*edge_].count;
-      position_ += count;
-      if (edge_->taken()) add_branch(batch, sample_of(SampleKind::Branch, edge_, count - 1), position_);
-      if (step_->branch_mark(edge_) == nullptr) queue_->ipc.leave();
-    }
-    return;
+  const bool branches = config_.itrace.branches;
+  if (branches && (to_skip_ != 0 || queue_->cbr)) [[unlikely]] {
+    return pass_edges_singly(end, batch);
   }
-  if (stacks_.wanted()) stacks_.run(stretch, edge_, end);
-  if (config_.itrace.branches && shown_) add_run(end, batch);
+  const Stretch& stretch = step_->stretch;
+  IpcMeter::Counts ipc;
+  const Edge* const first = config_.ipc ? measure_first_branch(end, batch, ipc) : edge_;
+  Run run{.begin = first, .end = end, .ipc_instructions = ipc.instructions, .ipc_cycles = ipc.cycles};
+  if (config_.depths && branches && shown_) {
+    stacks_.run(stretch, edge_, first, nullptr);
+    run.depth = thread_->calls.depth();
+    run.first_depth = batch.depths.size();
+    batch.depths.resize(batch.depths.size() + (end - first));
+    stacks_.run(stretch, first, end, batch.depths.data() + run.first_depth);
+  } else if (stacks_.wanted()) {
+    stacks_.run(stretch, edge_, end, nullptr);
+  }
+  if (branches && shown_ && first != end) add_run(run, batch);
   edge_ = end;
 }
 
-void Sampler::add_run(const Edge* end, Batch& batch) const {
-  const Stretch& stretch = step_->stretch;
-  const bool before_mark = end == stretch.end && step_->mark != nullptr;  // then no edge tells the last one's target
-  const Edge* const run_end = before_mark ? end - 1 : end;
-  if (run_end != edge_) {
-    if (std::ranges::find(batch.flows, *step_->flow) == batch.flows.end()) batch.flows.push_back(*step_->flow);
-    batch.runs.push_back({edge_, run_end, stretch.layout, config_.timed ? config_.conversion.to_ns(step_->time) : 0,
-                          step_->cpu, stretch.ambient, static_cast<u32>(batch.samples.size())});
-    batch.run_edges += run_end - edge_;
+void Sampler::pass_edges_singly(const Edge* end, Batch& batch) {
+  for (; edge_ != end; ++edge_) {
+    const unsigned count = blocks_[*edge_].count;
+    position_ += count;
+    if (edge_->taken()) add_branch(batch, sample_of(SampleKind::Branch, edge_, count - 1), position_);
+    if (step_->branch_mark(edge_) == nullptr) queue_->ipc.leave();
   }
-  if (before_mark && run_end->taken()) {
-    const RawSample last = sample_of(SampleKind::Branch, run_end, blocks_[*run_end].count - 1);
+}
+
+/// The time is the same throughout a step, so only its first branch sample can have an IPC. Returns an edge before
+/// `end`, or that, with no sample before it. It is that sample if `counts` are set.
+inline const Edge* Sampler::measure_first_branch(const Edge* end, const Batch& batch, IpcMeter::Counts& counts) {
+  IpcMeter& meter = queue_->ipc;
+  const Edge* edge = edge_;
+  for (; edge != end && config_.itrace.branches && meter.is_due(SampleKind::Branch); ++edge) {
+    position_ += blocks_[*edge].count;
+    if (edge->taken() && batch.passes(flags_of(edge->kind()) | step_->stretch.ambient)) {
+      counts = meter.measure(SampleKind::Branch, queue_->instructions + position_);
+      break;
+    }
+    if (step_->branch_mark(edge) == nullptr) meter.leave();
+  }
+  if (step_->branch_mark(edge_) == nullptr) meter.leave();
+  return edge;
+}
+
+inline void Sampler::add_run(Run run, Batch& batch) const {
+  const Stretch& stretch = step_->stretch;
+  const bool before_mark =
+      run.end == stretch.end && step_->mark != nullptr;  // then no edge tells the last one's target
+  if (before_mark) --run.end;
+  if (run.end != run.begin) {
+    batch.keep(*step_->flow);
+    run.layout = stretch.layout;
+    run.time = config_.timed ? config_.conversion.to_ns(step_->time) : 0;
+    run.cpu = step_->cpu;
+    run.ambient = stretch.ambient;
+    run.samples_before = batch.samples.size();
+    batch.runs.push_back(run);
+    batch.run_edges += run.end - run.begin;
+  }
+  if (before_mark && run.end->taken()) {
+    RawSample last = sample_of(SampleKind::Branch, run.end, blocks_[*run.end].count - 1);
+    if (run.end == run.begin) {
+      last.ipc_instructions = run.ipc_instructions;
+      last.ipc_cycles = run.ipc_cycles;
+    }
     if (batch.passes(last.flags)) batch.samples.push_back(last);
   }
 }
@@ -118,23 +149,21 @@ void Sampler::drain_mark(Batch& batch) {
   const Itrace& itrace = config_.itrace;
   const Mark& mark = *step_->mark;
   const Flow& flow = **step_->flow;
-  const bool sampled = mark.kind != MarkKind::Context && mark.kind != MarkKind::End && mark.kind != MarkKind::Arrival;
+  const bool sampled = mark.kind != MarkKind::Context && mark.kind != MarkKind::End && mark.kind != MarkKind::Arrival &&
+                       mark.kind != MarkKind::Gap;
   if (config_.ipc && sampled && step_->branching_edge() == nullptr) {
     queue_->ipc.update(step_->cycles(), (mark.traits & kNewCycles) != 0);
   }
-  const auto event = [&](bool wanted, SampleKind kind) {
-    if (wanted) add_event(batch, kind, mark);
-  };
   switch (mark.kind) {
     case MarkKind::Context:
-      if (&mark == flow.marks.data() && (itrace.instructions || itrace.cycles)) {
+      if (&mark == flow.marks.data() && config_.samples_instructions()) {
         queue_->period.begin(flow, blocks_);
         queue_->due = queue_->period.next();
       }
       return;
     case MarkKind::End: queue_->instructions += mark.instructions; return;
     case MarkKind::Arrival: return;
-    case MarkKind::Gap: return stacks_.gap(step_->queue);
+    case MarkKind::Gap: return stacks_.gap(step_->queue, mark.time);
     case MarkKind::Branch: {
       RawSample sample = sample_of(SampleKind::Branch, mark);
       if (mark.ip == 0) sample.length = queue_->last_length;  // as in perf, where tracing resumes
@@ -147,20 +176,13 @@ void Sampler::drain_mark(Batch& batch) {
         batch.samples.push_back(sample_of(SampleKind::Error, mark));
       }
       return;
-    case MarkKind::Cbr:
-      // It is not counted by `s`, and the last one skipped still holds for what is shown.
-      if (itrace.power && to_skip_ != 0) queue_->cbr = mark.payload;
-      return event(itrace.power && to_skip_ == 0, SampleKind::Cbr);
-    case MarkKind::Transaction: return event(itrace.transactions, SampleKind::Transaction);
-    case MarkKind::Ptwrite: return event(itrace.ptwrites, SampleKind::Ptwrite);
-    case MarkKind::Psb: return event(itrace.power, SampleKind::Psb);
-    case MarkKind::Mwait: return event(itrace.power, SampleKind::Mwait);
-    case MarkKind::Pwre: return event(itrace.power, SampleKind::Pwre);
-    case MarkKind::Exstop: return event(itrace.power, SampleKind::Exstop);
-    case MarkKind::Pwrx: return event(itrace.power, SampleKind::Pwrx);
-    case MarkKind::Event: return event(itrace.interrupts, SampleKind::Event);
-    case MarkKind::InterruptFlag: return event(itrace.interrupts, SampleKind::InterruptFlag);
-    case MarkKind::Pebs: return event(itrace.aux_output, SampleKind::Pebs);
+    default: break;
+  }
+  const std::optional<SampleKind> kind = config_.event_kind(mark.kind);
+  if (kind == SampleKind::Cbr && to_skip_ != 0) {
+    queue_->cbr = mark.payload;  // it is not counted by `s`, and the last one skipped still holds for what is shown
+  } else if (kind) {
+    add_event(batch, *kind, mark);
   }
 }
 

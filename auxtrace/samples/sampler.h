@@ -1,24 +1,41 @@
 #pragma once
 
-#include <optional>
-
-#include "auxtrace/samples/ipc.h"
-#include "auxtrace/samples/period.h"
+#include "auxtrace/samples/sampler_config.h"
 #include "auxtrace/samples/thread_stacks.h"
-#include "auxtrace/time_conversion.h"
 
 namespace ptdecode {
 
-struct SamplerConfig {
-  Itrace itrace;
-  TimeConversion conversion;
-  bool timed = false;
-  u64 kernel_start = u64{1} << 63;
-  std::optional<IpcMeter::Mode> ipc;
-  bool depths = false;
+/// What sampling carries along one queue.
+struct QueueSampling {
+  Period period;
+  IpcMeter ipc;
+  u64 due = kNever;        ///< the next instruction to sample, by its number in the flow
+  u64 instructions = 0;    ///< before the flow
+  u64 last_sampled = 0;    ///< instructions up to the last instruction sample
+  std::optional<u64> cbr;  ///< held back by `s`
+  u8 last_length = 0;      ///< of the last Branch mark's instruction
+};
+
+/// A slice whose samples a worker is to make, with all that it needs to know of what came before.
+struct DeferredSlice {
+  std::shared_ptr<const Flow> flow;
+  FlowSlice slice;
+  i32 cpu;
+  u64 cycle_base;
+  QueueSampling queue;
+  CallStack calls;
+  u32 samples_before;  ///< its place in the batch
+  u32 runs_before;
+};
+
+/// The samples that a batch still lacks.
+struct Deferred {
+  std::vector<DeferredSlice> slices;
+  size_t weight = 0;  ///< about what they will add to the batch's
 };
 
 /// Makes the samples that --itrace asks for from the merged flow, whatever format it came from.
+/// sampler.cpp takes single steps, and sampler_slices.cpp whole slices.
 class Sampler {
  public:
   Sampler(const SamplerConfig& config, Blocks blocks, size_t queues);
@@ -30,6 +47,17 @@ class Sampler {
   /// Adds the step's samples until the batch weighs `limit`. Returns whether they are all in.
   bool drain(Batch& batch, size_t limit);
 
+  /// Takes a Slice step from a SampleDigester without looking at its edges. If it has samples to show, they are left to
+  /// `complete`, and must weigh no more than `limit`. False if that cannot be done, as when `deferred` is null: the
+  /// slice's steps must then be taken.
+  bool take_slice(const Step& step, bool shown, Batch& batch, Deferred* deferred, size_t limit);
+
+  /// Adds the deferred samples to a batch, each in its place. For a sampler of its own, with one queue.
+  void complete(Batch& batch, const Deferred& deferred);
+
+  /// What a new meter has become after a slice. Likewise for a sampler of its own.
+  IpcMeter meter_after(std::shared_ptr<const Flow> flow, const FlowSlice& slice);
+
   /// Adds what `G` and `L` ask for to a recorded sample.
   void add_stacks(RawSample& sample, Batch& batch, bool has_chain, bool has_branches) const;
 
@@ -37,20 +65,16 @@ class Sampler {
   static bool shows(const Itrace& itrace, ErrorCode code);
 
  private:
-  struct Queue {
-    Period period;
-    IpcMeter ipc;
-    u64 due = kNever;        ///< the next instruction to sample, by its number in the flow
-    u64 instructions = 0;    ///< before the flow
-    u64 last_sampled = 0;    ///< instructions up to the last instruction sample
-    std::optional<u64> cbr;  ///< held back by `s`
-    u8 last_length = 0;      ///< of the last Branch mark's instruction
-  };
+  QueueSampling new_queue() const { return {config_.period(), IpcMeter(config_.ipc.value_or(IpcMeter::Mode::Exact))}; }
+  void begin_step(const Step& step);
+  void sample_slice(const DeferredSlice& deferred, bool shown, Batch& batch);
 
   bool drain_edges(Batch& batch, size_t limit);
   void drain_mark(Batch& batch);
   void pass_edges(const Edge* end, Batch& batch);
-  void add_run(const Edge* end, Batch& batch) const;
+  void pass_edges_singly(const Edge* end, Batch& batch);
+  const Edge* measure_first_branch(const Edge* end, const Batch& batch, IpcMeter::Counts& counts);
+  void add_run(Run run, Batch& batch) const;
   void add_instruction(Batch& batch, RawSample sample, u64 number);
   void add_branch(Batch& batch, RawSample sample, u64 number);
   void add_event(Batch& batch, SampleKind kind, const Mark& mark);
@@ -62,16 +86,17 @@ class Sampler {
 
   SamplerConfig config_;
   Blocks blocks_;
-  std::vector<Queue> queues_;
+  std::vector<QueueSampling> queues_;
   ThreadStacks stacks_;
   u64 to_skip_;
 
   const Step* step_ = nullptr;
-  Queue* queue_ = nullptr;
+  QueueSampling* queue_ = nullptr;
   const ThreadStacks::Thread* thread_ = nullptr;
   bool shown_ = true;
   const Edge* edge_ = nullptr;  ///< the first whose branch is still to come
   u32 position_ = 0;            ///< instructions before it
+  bool just_deferred_ = false;  ///< the last step was a slice that was deferred
 };
 
 }  // namespace ptdecode

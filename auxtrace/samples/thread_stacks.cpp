@@ -1,7 +1,5 @@
 #include "auxtrace/samples/thread_stacks.h"
 
-#include <array>
-
 namespace ptdecode {
 namespace {
 
@@ -11,7 +9,7 @@ constexpr size_t kLateBranches = 1024;
 }  // namespace
 
 ThreadStacks::ThreadStacks(Blocks blocks, size_t queues, const Itrace& itrace, bool need_calls)
-    : blocks_(blocks), calls_(need_calls || itrace.call_chain || itrace.add_call_chain), last_gap_(queues) {
+    : blocks_(blocks), calls_(need_calls), last_gap_(queues) {
   if (itrace.branch_stack) branch_capacity_ = itrace.branch_stack_size;
   if (itrace.add_branch_stack) branch_capacity_ = itrace.branch_stack_size + kLateBranches;
 }
@@ -26,11 +24,22 @@ ThreadStacks::Thread& ThreadStacks::enter(u32 queue, i32 cpu, const Task& task) 
   }
   Thread& thread = *current_;
   // It may have run unseen where it was, or where it is now.
-  const bool unseen = std::max(last_gap_[queue], last_gap_[thread.queue]) > thread.seen_at;
+  const Gap& here = last_gap_[queue];
+  const bool unseen =
+      last_gap_[thread.queue].number > thread.seen_at ||
+      (here.number > thread.seen_at &&
+       (thread.ran_until == 0 || std::pair(here.tick, queue) > std::pair(thread.ran_until, thread.queue)));
   if (unseen || thread.life != task.life) thread.calls.clear();
   thread.life = task.life;
   thread.queue = queue;
   thread.seen_at = gaps_;
+  thread.ran_until = 0;
+  return thread;
+}
+
+ThreadStacks::Thread& ThreadStacks::adopt(const CallStack& calls) {
+  Thread& thread = enter(0, -1, {});
+  thread.calls = calls;
   return thread;
 }
 
@@ -41,41 +50,25 @@ const ThreadStacks::Thread* ThreadStacks::find(i32 cpu, const Task& task) const 
 
 // As in perf, and in hardware, the last branches do not survive a move to another cpu.
 BranchStack& ThreadStacks::current_branches() {
-  const u64 trace = last_gap_[current_->queue] * last_gap_.size() + current_->queue;
+  const u64 trace = last_gap_[current_->queue].number * last_gap_.size() + current_->queue;
   if (current_->branches_from != trace) current_->branches.clear();
   current_->branches_from = trace;
   return current_->branches;
 }
 
 void ThreadStacks::branch(u16 flags, u64 from, unsigned length, u64 to) {
-  if (calls_) current_->calls.branch(flags, from, length, to);
+  if (calls_) follow_branch(current_->calls, flags, from, length, to);
   if (branch_capacity_ != 0) current_branches().push(from, to, flags);
 }
 
-void ThreadStacks::run(const Stretch& stretch, const Edge* from, const Edge* to) {
-  if (calls_) follow_calls(stretch, from, to);
-  if (branch_capacity_ != 0) follow_branches(stretch, from, to);
-}
-
-void ThreadStacks::follow_calls(const Stretch& stretch, const Edge* from, const Edge* to) {
-  // Calls and returns are picked out first, without a branch: which edges they are cannot be predicted.
-  std::array<const Edge*, 256> picked;
-  while (from != to) {
-    size_t count = 0;
-    for (const Edge* end = from + std::min<size_t>(picked.size(), to - from); from != end; ++from) {
-      picked[count] = from;
-      count += static_cast<size_t>((flags_of(blocks_[*from].kind) & (kCall | kReturn)) != 0) & from->taken();
-    }
-    for (const Edge* edge : std::span(picked).first(count)) {
-      const Block& block = blocks_[*edge];
-      const u64 target = stretch.target(blocks_, edge);
-      if ((flags_of(block.kind) & kCall) != 0) {
-        current_->calls.call(stretch.layout->address(block) + block.size, target);
-      } else {
-        current_->calls.return_to(target);
-      }
-    }
+void ThreadStacks::run(const Stretch& stretch, const Edge* from, const Edge* to, u32* depths) {
+  CallStack& calls = current_->calls;
+  if (depths != nullptr) {
+    follow_edges(calls, blocks_, stretch, from, to, [&](const Edge* edge) { depths[edge - from] = calls.depth(); });
+  } else if (calls_) {
+    follow_edges(calls, blocks_, stretch, from, to, [](const Edge*) {});
   }
+  if (branch_capacity_ != 0) follow_branches(stretch, from, to);
 }
 
 void ThreadStacks::follow_branches(const Stretch& stretch, const Edge* from, const Edge* to) {

@@ -15,8 +15,9 @@ class ThreadStacks {
     CallStack calls;
     BranchStack branches;
     u32 life = 0;
-    u32 queue = 0;          ///< where it last ran
-    u64 seen_at = 0;        ///< the number of gaps then
+    u32 queue = 0;      ///< where it last ran
+    u64 seen_at = 0;    ///< the number of gaps then
+    u64 ran_until = 0;  ///< the end of its last slice, which the merge may have handed out ahead of other queues' gaps
     u64 branches_from = 0;  ///< the unbroken trace that `branches` are of
   };
 
@@ -31,14 +32,22 @@ class ThreadStacks {
   const Thread* find(i32 cpu, const Task& task) const;
 
   /// The queue's trace breaks off.
-  void gap(u32 queue) { last_gap_[queue] = ++gaps_; }
+  void gap(u32 queue, u64 tick) { last_gap_[queue] = {++gaps_, tick}; }
+
+  /// Goes on with a thread that is not one of these.
+  Thread& adopt(const CallStack& calls);
 
   /// These apply to the thread last entered.
-  void run(const Stretch& stretch, const Edge* from, const Edge* to);
+  /// If `depths` is set, it gets the depth after each call and return, by its distance from `from`.
+  void run(const Stretch& stretch, const Edge* from, const Edge* to, u32* depths);
   void branch(u16 flags, u64 from, unsigned length, u64 to);
 
  private:
-  void follow_calls(const Stretch& stretch, const Edge* from, const Edge* to);
+  struct Gap {
+    u64 number = 0;
+    u64 tick = 0;
+  };
+
   void follow_branches(const Stretch& stretch, const Edge* from, const Edge* to);
   BranchStack& current_branches();
 
@@ -48,7 +57,7 @@ class ThreadStacks {
   std::unordered_map<ThreadKey, Thread> threads_;
   Thread* current_ = nullptr;
   ThreadKey current_key_ = 0;
-  std::vector<u64> last_gap_;  ///< for each queue
+  std::vector<Gap> last_gap_;  ///< for each queue
   u64 gaps_ = 0;
 };
 

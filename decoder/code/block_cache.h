@@ -79,11 +79,33 @@ class Edge {
   BlockId block() const { return bits_ & ~u32{1}; }
   bool taken() const { return (bits_ & 1) != 0; }
 
+  /// The block's, without a load.
+  BranchKind kind() const {
+    return static_cast<BranchKind>(tag_of(bits_) >> 1 ^ static_cast<u32>(BranchKind::Conditional));
+  }
+
   /// Small and dense, for tables by block.
   u32 block_index() const { return bits_ / sizeof(Block); }
 
  private:
+  friend class BranchSet;
+
   u32 bits_;
+};
+
+/// The taken edges whose kind of branch has one of some flags. Testing an edge takes no load and no branch.
+class BranchSet {
+ public:
+  explicit constexpr BranchSet(u16 flags) {
+    for (size_t kind = 0; kind < std::size(kFlagsOfKind); ++kind) {
+      if ((kFlagsOfKind[kind] & flags) != 0) bits_ |= 2U << tag_of(static_cast<BranchKind>(kind));
+    }
+  }
+
+  bool contains(Edge edge) const { return (bits_ >> edge.bits_ % sizeof(Block) & 1) != 0; }
+
+ private:
+  u32 bits_ = 0;
 };
 
 /// Turns ids into blocks. Copy it into a hot loop: it is one pointer.

@@ -41,11 +41,23 @@ void CrystalClock::anchor(const Config& config, u64 tsc, const Packet& tma) {
 
 u64 CrystalClock::advance(const Config& config, u8 mtc) {
   const u32 modulus = partial_ ? 1U << (16 - config.mtc_shift) : 256;
-  const u64 periods = ((mtc - last_ - 1U) & (modulus - 1)) + 1;
-  elapsed_ += periods << config.mtc_shift;
+  pass(config, ((mtc - last_ - 1U) & (modulus - 1)) + 1);
   last_ = mtc;
   partial_ = false;
-  return origin_ + crystal_to_tsc(config, elapsed_);
+  return tsc_after(config, 0);
+}
+
+u64 CrystalClock::tsc_after(const Config& config, u64 periods) const {
+  return origin_ + crystal_to_tsc(config, elapsed_ + (periods << config.mtc_shift));
+}
+
+void CrystalClock::pass(const Config& config, u64 periods) {
+  elapsed_ += periods << config.mtc_shift;
+  last_ += periods;
+}
+
+u64 CycleScale::tsc_after(u64 more_cycles) const {
+  return to_count(origin + static_cast<double>(cycles + more_cycles) * ticks_per_cycle);
 }
 
 void TraceClock::on_tsc(u64 low_bytes, u64 reference) {
@@ -73,23 +85,40 @@ void TraceClock::on_cbr(const Config& config, u8 ratio) {
   cbr_ = ratio;
 }
 
-bool TraceClock::on_cyc(const Config& config, u64 cycles) {
-  cycles_ += cycles;
-  if (cycle_origin_ == 0 || (ticks_per_cycle_ < 0 && cbr_ == 0)) return false;
-  const double length = ticks_per_cycle_ >= 0 ? ticks_per_cycle_ : static_cast<double>(config.nonturbo_ratio) / cbr_;
-  now_ = std::max(now_, to_count(static_cast<double>(cycle_origin_) + static_cast<double>(cycles_) * length));
-  return true;
+void TraceClock::pass_mtc_periods(const Config& config, u64 periods) {
+  crystal_.pass(config, periods);
+  now_ = std::max(now_, crystal_.tsc_after(config, 0));
 }
 
-void TraceClock::calibrate(const Config& config, Bytes ahead) {
+std::optional<CycleScale> TraceClock::cycle_scale(const Config& config) const {
+  if (cycle_origin_ == 0 || (ticks_per_cycle_ < 0 && cbr_ == 0)) return std::nullopt;
+  return CycleScale{static_cast<double>(cycle_origin_), cycles_,
+                    ticks_per_cycle_ >= 0 ? ticks_per_cycle_ : static_cast<double>(config.nonturbo_ratio) / cbr_};
+}
+
+double TraceClock::longest_cycle(const Config& config) { return kMaxCycleStretch * config.nonturbo_ratio; }
+
+bool TraceClock::on_cyc(const Config& config, u64 cycles) {
+  cycles_ += cycles;
+  const std::optional<CycleScale> scale = cycle_scale(config);
+  if (scale) now_ = std::max(now_, scale->tsc_after(0));
+  return scale.has_value();
+}
+
+void TraceClock::restart_cycles() {
   cycle_origin_ = now_;
   cycles_ = 0;
   ticks_per_cycle_ = -1;
+}
+
+void TraceClock::measure_cycle(const Config& config, Bytes ahead, u64 cycles, bool after_cyc) {
+  Skim skim{.cycles = cycles, .after_cyc = after_cyc};
+  ahead = ahead.subspan(skim.pass(ahead));
+  cycles = skim.cycles;
+  after_cyc = skim.after_cyc;
 
   CrystalClock crystal = crystal_;
-  u64 cycles = 0;
   u8 ratio = 0;
-  bool after_cyc = false;
   for (Lookahead packets(ahead); crystal.anchored() && packets.next(); after_cyc = packets->type == PacketType::Cyc) {
     switch (packets->type) {
       case PacketType::Cyc: cycles += packets->payload; break;
@@ -122,12 +151,11 @@ void TraceClock::calibrate(const Config& config, Bytes ahead) {
   }
 }
 
-void CycleCounter::estimate(const Config& config, const TraceClock& clock, bool tracing) {
+void CycleCounter::estimate(const Config& config, u64 tick, u8 cbr, bool tracing) {
   fresh_ = true;
-  if (!tracing || clock.now() <= origin_ || config.nonturbo_ratio == 0) return;
-  const double per_tick = clock.cbr() / static_cast<double>(config.nonturbo_ratio);
-  total_ =
-      std::max(total_, to_count(static_cast<double>(clock.now() - origin_) * per_tick + static_cast<double>(base_)));
+  if (!tracing || tick <= origin_ || config.nonturbo_ratio == 0) return;
+  const double per_tick = cbr / static_cast<double>(config.nonturbo_ratio);
+  total_ = std::max(total_, to_count(static_cast<double>(tick - origin_) * per_tick + static_cast<double>(base_)));
 }
 
 }  // namespace ptdecode::pt

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decoder/pt/config.h"
-#include "decoder/pt/packet.h"
+#include "decoder/pt/feed.h"
 
 namespace ptdecode::pt {
 
@@ -16,6 +16,14 @@ class CrystalClock {
   /// The TSC value of an MTC packet. The clock must be anchored.
   u64 advance(const Config& config, u8 mtc);
 
+  /// Whether the periods up to an MTC follow from its payload and `last_mtc` alone.
+  bool steady() const { return anchored_ && !partial_; }
+  u8 last_mtc() const { return last_; }
+
+  /// The TSC value so many MTC periods from here.
+  u64 tsc_after(const Config& config, u64 periods) const;
+  void pass(const Config& config, u64 periods);
+
   bool operator==(const CrystalClock&) const = default;
 
  private:
@@ -26,12 +34,22 @@ class CrystalClock {
   bool partial_ = false;  ///< `last_` lacks its top bits: a TMA has only 16 bits of the crystal clock
 };
 
+/// Turns cycles into the TSC values that they lead to.
+struct CycleScale {
+  double origin;
+  u64 cycles;  ///< since then
+  double ticks_per_cycle;
+
+  u64 tsc_after(u64 more_cycles) const;
+};
+
 /// The best known TSC value. It never falls, except after `restart`.
 class TraceClock {
  public:
   u64 now() const { return now_; }  ///< 0 until the first TSC
   u64 last_tsc() const { return tsc_; }
   u8 cbr() const { return cbr_; }
+  const CrystalClock& crystal() const { return crystal_; }
 
   /// The next TSC packet is taken as it is.
   void restart() {
@@ -49,9 +67,22 @@ class TraceClock {
   bool on_mtc(const Config& config, u8 mtc);
   bool on_cyc(const Config& config, u64 cycles);
 
-  /// Counts cycles from now on, for a TSC or MTC that came right after a CYC. The packets `ahead`, if they reach
-  /// the next such MTC at an even pace, measure the length of a cycle; otherwise the bus ratio gives it.
-  void calibrate(const Config& config, Bytes ahead);
+  /// The same as MTC packets that span so many periods. The crystal clock must be steady.
+  void pass_mtc_periods(const Config& config, u64 periods);
+
+  /// Counts cycles from now on, for a TSC or MTC that came right after a CYC. The bus ratio gives their length.
+  void restart_cycles();
+
+  /// Measures their length instead, if the packets since `restart_cycles` reach the next such MTC at an even pace.
+  /// The first of them may have been read, but not taken: those had `cycles` and no other timing. The rest are `ahead`.
+  void measure_cycle(const Config& config, Bytes ahead, u64 cycles = 0, bool after_cyc = false);
+
+  /// Nothing if CYC packets tell no time yet.
+  std::optional<CycleScale> cycle_scale(const Config& config) const;
+
+  /// Whether the next MTC will be followed by cycles no longer than `longest_cycle`, whatever is measured.
+  bool can_bound_cycles() const { return crystal_.anchored() && cbr_ != 0; }
+  static double longest_cycle(const Config& config);
 
   bool operator==(const TraceClock&) const = default;
 
@@ -85,7 +116,10 @@ class CycleCounter {
     base_ = total_;
   }
 
-  void estimate(const Config& config, const TraceClock& clock, bool tracing);
+  void estimate(const Config& config, u64 tick, u8 cbr, bool tracing);
+
+  /// With CYC: counts from a base that is so much higher.
+  void raise_base(u64 cycles) { total_ -= cycles; }
 
   bool operator==(const CycleCounter&) const = default;
 

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 
+#include "decoder/pt/clock_scan.h"
 #include "decoder/pt/interpreter.h"
 #include "decoder/pt/lookahead.h"
 
@@ -36,22 +37,16 @@ class Decoder final : public ChunkDecoder {
   }
 
   bool decode(size_t chunk, const Seam* entry, FlowBuilder& builder, Flow& flow) const override {
-    auto state =
-        entry != nullptr ? std::make_shared<State>(static_cast<const State&>(*entry)) : std::make_shared<State>();
-    std::shared_ptr<const State> guess;
-    if (entry == nullptr && chunk != 0) {
-      const std::optional<SyncPoint> sync = config_.count_cycles ? std::nullopt : sync_point(chunk);
-      if (!sync) return false;
-      state->position = sync->position;
-      if (!config_.timed) enter_untimed(context_, stream_.extent_at(sync->position), state->schedule);
-      if (!run(*state, seam(chunk, sync), builder, flow)) return false;
-      guess = std::make_shared<State>(*state);
-    }
-    const bool complete = run(*state, seam(chunk + 1, sync_point(chunk + 1)), builder, flow);
-    flow.complete = complete;
-    flow.entry = std::move(guess);
-    flow.exit = std::move(state);
+    if (entry == nullptr && chunk != 0) return guess_and_decode(chunk, nullptr, builder, flow);
+    decode_from(entry != nullptr ? static_cast<const State&>(*entry) : State{}, chunk, builder, flow);
     return true;
+  }
+
+  bool decode_after_skip(size_t chunk, const Seam* last, FlowBuilder& builder, Flow& flow) const override {
+    const State start;
+    const State* const known = last != nullptr ? static_cast<const State*>(last) : &start;
+    const bool clock_remembers = config_.cyc && config_.depth != Depth::Psbs;
+    return guess_and_decode(chunk, clock_remembers ? known : nullptr, builder, flow);
   }
 
  private:
@@ -59,6 +54,28 @@ class Decoder final : public ChunkDecoder {
     u64 position;
     u64 tsc;
   };
+
+  /// With `earlier`, the clock is not guessed but followed from there.
+  bool guess_and_decode(size_t chunk, const State* earlier, FlowBuilder& builder, Flow& flow) const {
+    const bool estimates_cycles = config_.count_cycles && !config_.cyc;  // from the start: see Timekeeper::finish
+    const std::optional<SyncPoint> sync = estimates_cycles ? std::nullopt : sync_point(chunk);
+    if (!sync || (earlier != nullptr && earlier->position > sync->position)) return false;
+    auto guess = std::make_shared<State>();
+    guess->position = sync->position;
+    if (earlier != nullptr) guess->timing.clock = scan_clock(config_, stream_, *earlier, sync->position);
+    if (!config_.timed) enter_untimed(context_, stream_.extent_at(sync->position), guess->schedule);
+    if (!run(*guess, seam(chunk, sync), builder, flow)) return false;
+    decode_from(*guess, chunk, builder, flow);
+    flow.entry = std::move(guess);
+    return true;
+  }
+
+  void decode_from(const State& entry, size_t chunk, FlowBuilder& builder, Flow& flow) const {
+    auto state = std::make_shared<State>(entry);
+    const bool complete = run(*state, seam(chunk + 1, sync_point(chunk + 1)), builder, flow);
+    flow.complete = complete;
+    flow.exit = std::move(state);
+  }
 
   /// The first PSB in a chunk's share of the stream.
   std::optional<SyncPoint> sync_point(size_t chunk) const {

@@ -9,8 +9,6 @@ namespace {
 
 using enum PacketType;
 
-constexpr u64 kSprintOverread = 16;
-
 bool allowed_in_psb(PacketType type) {
   return type == Pad || type == Fup || type == ModeExec || type == ModeTsx || type == PsbEnd ||
          (type >= Tsc && type <= Mnt);
@@ -37,7 +35,7 @@ bool Interpreter::run(u64 end) {
     }
     const u64 limit = stream_.next_break(state_.position);
     const u64 stop = std::max(state_.position, std::min(end, limit));
-    const u64 margin = kLookahead + (config_.cyc ? kCalibrationLookahead : kLookahead) + kSprintOverread;
+    const u64 margin = kLookahead + (config_.cyc ? kLongestMeasurement : kLookahead) + Feed::kOverread;
     const u64 size = std::min(stop + margin, limit) - state_.position;
     std::vector<u8>& copy = builder_.scratch();
     if (copy.size() < size) copy.resize(size);
@@ -56,7 +54,7 @@ bool Interpreter::run(u64 end) {
 
 void Interpreter::run_window(u64 end) {
   while (!builder_.full()) {
-    if (state_.phase == Phase::Following && !awaits_deferred_tip_) sprint(end);
+    take_fast_path(end);
     if (!state_.bits.empty() && !awaits_deferred_tip_) {
       use_bit();
     } else if (state_.position >= end) {
@@ -75,20 +73,6 @@ void Interpreter::run_window(u64 end) {
   }
 }
 
-void Interpreter::sprint(u64 end) {
-  const Modes& modes = state_.modes;
-  const bool quiet = state_.previous == Pad && state_.psb == kNever && !state_.parser.in_block() && !modes.guest &&
-                     modes.isa == walker_.isa() && modes.interrupts == modes.next_interrupts &&
-                     !(modes.in_tx && config_.errata.bdm64);
-  if (!quiet || time_.behind() || !walks() || window_.size < kSprintOverread) return;
-  const u64 stop = std::min(end - window_.position, window_.size - kSprintOverread);
-  Feed feed{window_.data + (state_.position - window_.position), window_.data + stop, state_.bits, state_.last_ip};
-  walker_.sprint(feed);
-  state_.position = window_.position + (feed.next - window_.data);
-  state_.bits = feed.bits;
-  state_.last_ip = feed.last_ip;
-}
-
 Bytes Interpreter::ahead(u64 limit) const {
   const u64 offset = state_.position - window_.position;
   return {window_.data + offset, std::min(limit, window_.size - offset)};
@@ -101,9 +85,9 @@ Packet Interpreter::read_packet() {
   if (bytes[0] == 0) {
     packet.type = Pad;
     size = std::find_if(bytes.begin(), bytes.end(), [](u8 byte) { return byte != 0; }) - bytes.begin();
-    // Hardware pads by a few bytes, and the kernel only while tracing is off. This is a hole in the file.
-    if (size == kLookahead && state_.phase == Phase::Following) fail(ErrorCode::LostData, Phase::Searching);
-  } else if (is_short_tnt(bytes[0]) && bytes.size() > kSprintOverread && !state_.parser.in_block()) {
+    static_assert(kHoleSize <= kLookahead);
+    if (size >= kHoleSize && state_.phase == Phase::Following) fail(ErrorCode::LostData, Phase::Searching);
+  } else if (is_short_tnt(bytes[0]) && bytes.size() > Feed::kOverread && !state_.parser.in_block()) {
     packet.type = Tnt;
     size = join_short_tnts(load<u64>(bytes.data()), packet.payload);
   } else {
@@ -136,17 +120,13 @@ void Interpreter::dispatch(const Packet& packet) {
     case TipPge: on_enable(state_.last_ip.update(packet)); break;
     case TipPgd: on_disable(state_.last_ip.update(packet)); break;
     case Fup: on_fup(state_.last_ip.update(packet)); break;
-    case Mtc: {
-      // A cycle's length is measured within one buffer: the clocks may have stopped between two.
-      u64 limit = 0;
-      if (state_.previous == Cyc) {
-        const Extent& extent = stream_.extent_at(state_.position - 1);
-        limit =
-            std::min(config_.cyc ? kCalibrationLookahead : kLookahead, extent.position + extent.size - state_.position);
-      }
-      time_.on_mtc(packet, ahead(limit));
+    case Mtc:
+      if (!time_.on_mtc(packet.payload) || state_.previous != Cyc) break;
+      state_.timing.clock.restart_cycles();
+      state_.timing.clock.measure_cycle(
+          config_, ahead(std::min(config_.cyc ? kNever : kLookahead,
+                                  measuring_end_from(stream_, state_.position) - state_.position)));
       break;
-    }
     case Cyc: time_.on_cyc(packet); break;
     case Tsc: time_.on_tsc(packet, stream_.extent_at(state_.position - 1).reference); break;
     case Tma: time_.on_tma(packet); break;

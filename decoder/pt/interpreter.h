@@ -1,6 +1,7 @@
 #pragma once
 
 #include "decoder/flow/stream.h"
+#include "decoder/pt/clock_scan.h"
 #include "decoder/pt/code_ahead.h"
 #include "decoder/pt/timekeeper.h"
 
@@ -10,7 +11,8 @@ namespace ptdecode::pt {
 void enter_untimed(const Context& context, const Extent& extent, Schedule& schedule);
 
 /// Turns packets into one flow. It takes one packet at a time, so it can stop before any and go on from `State`.
-/// interpreter.cpp reads and dispatches, branches.cpp follows the control flow, events.cpp has all else.
+/// interpreter.cpp reads and dispatches, fast_path.cpp passes the common packets to the hot loop,
+/// branches.cpp follows the control flow, events.cpp has all else.
 class Interpreter {
  public:
   /// The builder must have started a flow with the state's task and time.
@@ -33,7 +35,6 @@ class Interpreter {
   void run_window(u64 end);
   void begin_anew();
   void search_psb(u64 end);
-  void sprint(u64 end);
   Packet read_packet();
   void dispatch(const Packet& packet);
   void on_psb();
@@ -42,6 +43,13 @@ class Interpreter {
   void fail(ErrorCode cause, Phase next = Phase::Lost);
   void report(ErrorCode cause);
   Bytes ahead(u64 limit = kLookahead) const;
+
+  // fast_path.cpp
+  void take_fast_path(u64 end);
+  bool may_run_hot_loop() const;
+  void run_hot_loop(Feed& feed);
+  void pass_idle_time(Feed& feed);
+  void take_over(const Feed& feed);
 
   // branches.cpp
   template <class Stop>
@@ -88,7 +96,6 @@ class Interpreter {
 
   /// How far any question looks, so that answers do not depend on where a chunk ends.
   static constexpr u64 kLookahead = 2048;
-  static constexpr u64 kCalibrationLookahead = 32 << 10;
 
   const Config& config_;
   const Context& context_;
@@ -99,6 +106,7 @@ class Interpreter {
   Timekeeper time_;
   u64 switch_address_ = context_.switch_address();
   Window window_;
+  ReadingLog log_;
   u32 edges_with_known_flags_ = 0;  ///< `state_.last_flags` covers this many
   bool awaits_deferred_tip_ = false;
 };

@@ -12,6 +12,9 @@ class Schedule {
  public:
   const Task& task() const { return task_; }
 
+  /// Before this tick, `advance` changes nothing while the flow goes on.
+  u64 until() const { return until_; }
+
   /// Applies the sideband up to `tick`. While `in_flow`, an early switch waits for `pass_switch`.
   void advance(const Context& context, u64 tick, bool in_flow) {
     if (tick >= until_ || (holding_ && !in_flow)) look_up(context, tick, in_flow);

@@ -3,18 +3,31 @@
 namespace ptdecode::pt {
 
 void Timekeeper::note_clock() {
+  note_clock_at(builder_.flow().edges.size(), builder_.instructions(), timing_.clock.now());
+}
+
+void Timekeeper::note_clock_at(u32 edge, u32 instructions, u64 tick) {
   timing_.instructions = 0;
-  instructions_at_clock_ = builder_.instructions();
+  instructions_at_clock_ = instructions;
+  if (config_.period_ticks == 0) return;
   Flow& flow = builder_.flow();
-  const bool superseded = flow.clocks.size() > flow.marks.back().clocks && flow.clocks.back().edge == flow.edges.size();
+  const bool superseded = flow.clocks.size() > flow.marks.back().clocks && flow.clocks.back().edge == edge;
   if (superseded) flow.clocks.pop_back();
-  builder_.clock(timing_.clock.now());
+  flow.clocks.push_back({edge, instructions, tick});
+}
+
+void Timekeeper::finish() {
+  timing_.instructions = instructions();
+  // An estimate is rounded as perf's is, which depends on the whole count. So that one keeps its base.
+  if (!config_.cyc) return;
+  builder_.flow().cycle_base_step = timing_.shown_cycles;
+  timing_.cycles.raise_base(std::exchange(timing_.shown_cycles, 0));
 }
 
 void Timekeeper::on_tsc(const Packet& packet, u64 reference) {
   timing_.clock.on_tsc(packet.payload, reference);
   note_clock();
-  if (state_.previous == PacketType::Cyc) timing_.clock.calibrate(config_, {});
+  if (state_.previous == PacketType::Cyc) timing_.clock.restart_cycles();
 }
 
 void Timekeeper::on_tma(const Packet& packet) {
@@ -23,15 +36,16 @@ void Timekeeper::on_tma(const Packet& packet) {
   if (tracing() && state_.psb == kNever) {
     timing_.cycles.resume(timing_.clock.now());  // a TSC outside PSB+ means that the clocks had stopped
   } else {
-    timing_.cycles.estimate(config_, timing_.clock, in_flow());
+    timing_.cycles.estimate(config_, timing_.clock.now(), timing_.clock.cbr(), in_flow());
   }
 }
 
-void Timekeeper::on_mtc(const Packet& packet, Bytes ahead) {
-  if (!timing_.clock.on_mtc(config_, packet.payload)) return;
+bool Timekeeper::on_mtc(u8 mtc) {
+  TraceClock& clock = timing_.clock;
+  if (!clock.on_mtc(config_, mtc)) return false;
   note_clock();
-  if (config_.count_cycles && !config_.cyc) timing_.cycles.estimate(config_, timing_.clock, tracing());
-  if (state_.previous == PacketType::Cyc) timing_.clock.calibrate(config_, ahead);
+  if (config_.count_cycles && !config_.cyc) timing_.cycles.estimate(config_, clock.now(), clock.cbr(), tracing());
+  return true;
 }
 
 void Timekeeper::on_cyc(const Packet& packet) {
@@ -46,7 +60,7 @@ void Timekeeper::on_cbr(const Packet& packet) {
 }
 
 void Timekeeper::on_enable() {
-  if (config_.count_cycles) timing_.cycles.resume(timing_.clock.now());
+  if (config_.count_cycles && !config_.cyc) timing_.cycles.resume(timing_.clock.now());
 }
 
 // The sideband that user code depends on was written just before it ran, so its time must not lag. Guess two

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "decoder/flow/flow_builder.h"
-#include "decoder/pt/packet.h"
+#include "decoder/pt/feed.h"
 
 namespace ptdecode::pt {
 
@@ -36,28 +36,20 @@ class ReturnStack {
 };
 
 /// Where a walker stands, in terms that outlast its flow.
-struct Place {
+struct WalkerState {
   u64 ip = 0;
   Isa isa = Isa::X64;
   std::vector<u64> returns;
 
-  bool operator==(const Place&) const = default;
-};
-
-/// The packets that the walker's hot loop reads.
-struct Feed {
-  const u8* next;
-  const u8* end;  ///< no packet is begun from here on; 16 more bytes can be read
-  TntBits bits;
-  LastIp last_ip;
+  bool operator==(const WalkerState&) const = default;
 };
 
 /// Moves through the code block by block, adding edges to a flow. It knows nothing of time.
 class Walker {
  public:
-  Walker(FlowBuilder& builder, const Place& place);
+  Walker(FlowBuilder& builder, const WalkerState& place);
 
-  Place place();
+  WalkerState place();
   u64 ip() const { return ip_; }
   Isa isa() const { return isa_; }
   ReturnStack& returns() { return returns_; }
@@ -86,12 +78,15 @@ class Walker {
   /// Takes back the direct branches since the last one that a packet confirmed.
   void retract();
 
-  /// The hot loop. Consumes TNT, TIP and PAD packets for as long as all blocks are linked and nothing else happens.
-  /// It does what the steps above would, and may stop anywhere.
-  void sprint(Feed& feed);
+  /// Consumes TNT, TIP and PAD packets, and the timing packets that the log counts, for as long as all blocks are
+  /// linked and nothing else happens. It does what the steps above would, and may stop anywhere. False if it did not
+  /// start.
+  bool run_hot_loop(Feed& feed, ReadingLog& log);
 
  private:
   void arrive(u64 ip, BlockId from, bool taken);
+  template <ReadingLog::Counter kCounter>
+  void run_hot_loop_counting(Feed& feed, ReadingLog& log);
   void run(bool taken);
   void notice_layout();
 

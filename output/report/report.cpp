@@ -221,7 +221,8 @@ class ReportSum final : public Aggregation {
         : sampling{.decode = decode,
                    .itrace = choose_itrace(session, options.itrace,
                                            options.bare_itrace ? ItraceDefaults::Bare : ItraceDefaults::Report),
-                   .decode_trace = options.decode_trace},
+                   .decode_trace = options.decode_trace,
+                   .unordered = true},
           events(session, sampling.itrace, options.decode_trace),
           plan(make_plan(session, options, events, sampling.itrace)),
           counts(plan, session.timeline(), events, {session, options.filter}) {

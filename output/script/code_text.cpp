@@ -167,6 +167,20 @@ std::string flag_letters(u16 flags) {
   return letters;
 }
 
+void put_ipc(TextBuffer& out, u64 instructions, u64 cycles) {
+  if (instructions == 0) return;
+  constexpr size_t kLongest = 96;
+  const auto put = [](char* at, std::string_view text) { return std::ranges::copy(text, at).out; };
+  const u64 percent = instructions * 100 / cycles;
+  char* at = put_decimal(put(out.room(kLongest), " \t IPC: "), percent / 100);
+  *at++ = '.';
+  *at++ = static_cast<char>('0' + percent / 10 % 10);
+  *at++ = static_cast<char>('0' + percent % 10);
+  at = put_decimal(put(at, " ("), instructions);
+  at = put_decimal(put(at, "/"), cycles);
+  out.set_end(put(at, ") "));
+}
+
 void put_flags(TextBuffer& out, u16 flags) {
   const std::string name = branch_name(flags);
   if (name.empty()) return out.format("  {:21} ", flag_letters(flags));

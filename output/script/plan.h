@@ -34,6 +34,9 @@ struct Plan {
     return index >= 0 ? &styles[index] : nullptr;
   }
 
+  /// There must be branch samples.
+  const Style& branch_style() const { return styles[events.index_of(SampleKind::Branch)]; }
+
   bool is_json() const { return options.format == ScriptOptions::Format::JsonLines; }
 
   /// PERF_RECORD_MISC_*, as perf sets them.

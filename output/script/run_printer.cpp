@@ -10,7 +10,6 @@ namespace ptdecode::script {
 namespace {
 
 constexpr size_t kInitialEnds = 4096;
-constexpr size_t kAddressWidth = 16;
 
 /// The text of a branch's two addresses.
 class PortableAddresses {
@@ -68,10 +67,10 @@ const bool kHasAvx2 = (__builtin_cpu_init(), __builtin_cpu_supports("avx2") && _
 
 u32 key_of(Edge edge) { return std::bit_cast<u32>(edge) | 1; }
 
-const Style& branch_style(const Plan& plan) { return plan.styles[plan.events.index_of(SampleKind::Branch)]; }
+bool has_tail(const Style& style) { return style.has(kInstructionFields) || style.has(Field::Srcline); }
 
 /// Lists the edges that are samples. Whether a branch is taken cannot be predicted, so nothing here tests it.
-Jump* select_edges(const Batch& batch, const Run& run, const Edge* edges, size_t count, Jump* chosen) {
+Jump* select_edges(const Batch& batch, const Edge* edges, size_t count, Jump* chosen) {
   if (batch.branch_filter == 0) {
 #pragma GCC unroll 4
     for (size_t at = 0; at < count; ++at) {
@@ -80,13 +79,10 @@ Jump* select_edges(const Batch& batch, const Run& run, const Edge* edges, size_t
     }
     return chosen;
   }
-  u32 kinds = 0;
-  for (size_t kind = 0; kind < std::size(kFlagsOfKind); ++kind) {
-    kinds |= static_cast<u32>(batch.passes(kFlagsOfKind[kind] | run.ambient)) << kind;
-  }
+  const BranchSet samples(batch.branch_filter);
   for (size_t at = 0; at < count; ++at) {
     std::memcpy(static_cast<void*>(chosen), edges + at, sizeof(Jump));
-    chosen += kinds >> static_cast<u8>(batch.blocks[edges[at]].kind) & static_cast<u32>(edges[at].taken());
+    chosen += samples.contains(edges[at]);
   }
   return chosen;
 }
@@ -94,42 +90,42 @@ Jump* select_edges(const Batch& batch, const Run& run, const Edge* edges, size_t
 }  // namespace
 
 bool RunPrinter::serves(const Plan& plan) {
-  if (plan.events.index_of(SampleKind::Branch) < 0 || plan.is_json()) return false;
-  const Style& style = branch_style(plan);
-  return !style.fields.empty() && !style.has({Field::Misc, Field::Callindent, Field::Srccode, Field::Disasm}) &&
-         !(style.has(Field::Insn) && plan.options.disassemble) && !plan.filter.tests_addresses() &&
-         plan.options.times != ScriptOptions::Times::Delta;
+  if (!RunPrefix::serves(plan)) return false;
+  const Style& style = plan.branch_style();
+  return !style.has({Field::Callindent, Field::Srccode, Field::Disasm}) &&
+         !(style.has(Field::Ipc) && has_tail(style)) && !(style.has(Field::Insn) && plan.options.disassemble) &&
+         !plan.filter.tests_addresses();
 }
 
 RunPrinter::RunPrinter(const Plan& plan, CodeText& code, HeadPrinter& head, size_t budget)
     : plan_(plan),
-      style_(branch_style(plan)),
+      style_(plan.branch_style()),
       code_(code),
-      head_(head),
+      prefix_(plan, head),
       budget_(budget),
-      has_tail_(style_.has(kInstructionFields) || style_.has(Field::Srcline)),
+      has_tail_(has_tail(style_)),
       plain_(style_.has(Field::Ip) && style_.shows_target && !style_.has(Field::Flags) && !has_tail_ &&
              !plan.filter.tests_code()),
       sources_(kInitialEnds),
       targets_(kInitialEnds),
       tails_(has_tail_ ? kInitialEnds : 0) {
-  put_lines_ = &RunPrinter::put_lines<PortableAddresses>;
+  put_lines_ = &RunPrinter::put_lines_portably;
 #ifdef __x86_64__
   if (kHasAvx2) put_lines_ = &RunPrinter::put_lines_avx2;
 #endif
 }
 
 template <class Addresses>
-[[gnu::always_inline]] inline const Jump* RunPrinter::put_lines(char*& end, Blocks blocks, const Layout& layout,
-                                                                const Jump* next, const Jump* last) const {
+[[gnu::always_inline]] inline const Jump* RunPrinter::put_lines(char*& end, const Layout& layout, const Jump* next,
+                                                                const Jump* last) const {
   // Stores of text may alias anything, so all that the loop reads is copied first.
   const End* const sources = sources_.data();
   const End* const targets = targets_.data();
   const u32* const tails = has_tail_ ? tails_.data() : nullptr;
-  const char* const flags = style_.has(Field::Flags) ? flags_.data() : nullptr;
+  const char* const flags = style_.has(Field::Flags) ? prefix_.flags(BranchKind::None) : nullptr;
   const char* const texts = pool_.base();
   const u32 mask = sources_.size() - 1;
-  const PaddedText prefix = prefix_.padded();
+  const PaddedText prefix = prefix_.text();
   const size_t source_width = style_.has(Field::Ip) ? kAddressWidth : 0;
   const size_t target_width = style_.shows_target ? kAddressWidth : 0;
   const size_t flags_width = kFlagsWidth + (source_width != 0 ? 1 : 0);
@@ -148,7 +144,7 @@ template <class Addresses>
 
     at = put_text<96>(at, prefix);
     if (flags != nullptr) {
-      at = put_text<32>(at, {flags + static_cast<u8>(blocks[from].kind) * (kFlagsWidth + 1), flags_width});
+      at = put_text<32>(at, {flags + static_cast<u8>(from.kind()) * (kFlagsWidth + 1), flags_width});
     }
     addresses.put_from(at);
     at = put_text(at + source_width, TextPool::at(texts, source.text));
@@ -158,6 +154,11 @@ template <class Addresses>
   }
   end = at;
   return next;
+}
+
+const Jump* RunPrinter::put_lines_portably(char*& end, Blocks /*blocks*/, const Layout& layout, const Jump* next,
+                                           const Jump* last) const {
+  return put_lines<PortableAddresses>(end, layout, next, last);
 }
 
 #ifdef __x86_64__
@@ -171,8 +172,8 @@ PTDECODE_AVX2 inline const Jump* RunPrinter::put_local_lines(char*& end, const P
   const u64 tag = u64{placement.image} << 32 | 1;
   const char* const texts = pool_.base();
   const __m128i base = _mm_set1_epi64x(static_cast<i64>(placement.base));
-  const size_t prefix_size = prefix_.size();
-  const auto* const prefix = reinterpret_cast<const __m256i*>(prefix_.data());
+  const size_t prefix_size = prefix_.text().size;
+  const auto* const prefix = reinterpret_cast<const __m256i*>(prefix_.text().data);
   const __m256i prefix0 = _mm256_loadu_si256(prefix);
   const __m256i prefix1 = _mm256_loadu_si256(prefix + 1);
   const __m256i prefix2 = _mm256_loadu_si256(prefix + 2);
@@ -206,48 +207,46 @@ PTDECODE_AVX2 inline const Jump* RunPrinter::put_local_lines(char*& end, const P
 
 PTDECODE_AVX2 [[gnu::flatten]] const Jump* RunPrinter::put_lines_avx2(char*& end, Blocks blocks, const Layout& layout,
                                                                       const Jump* next, const Jump* last) const {
-  const bool plain = plain_ && prefix_.size() <= 3 * sizeof(__m256i);
+  const bool plain = plain_ && prefix_.text().size <= 3 * sizeof(__m256i);
   for (;;) {
     const Jump* stop = last;
     if (plain) {
       next = put_local_lines(end, layout[blocks[next->from].image], next, last);
       if (next != last) stop = next + 1;
     }
-    next = put_lines<Avx2Addresses>(end, blocks, layout, next, stop);
+    next = put_lines<Avx2Addresses>(end, layout, next, stop);
     if (next != stop || next == last) return next;
   }
 }
 #endif
 
 void RunPrinter::print(TextBuffer& out, const Batch& batch, const Run& run, const Edge* edges, size_t count) {
-  Jump chosen[kMostEdges];
-  const Jump* const last = select_edges(batch, run, edges, count, chosen);
+  Jump chosen[kMostEdgesAtOnce];
+  const Jump* const last = select_edges(batch, edges, count, chosen);
   if (last == chosen) return;
+  prefix_.prepare(run);
 
-  prefix_.clear();
-  head_.put(prefix_, style_, run.layout->task(), run.cpu, run.time);
-  HeadPrinter::put_event(prefix_, style_, 1);
-  if (style_.has(Field::Flags)) {
-    prepare_flags(run.ambient);
-  } else if (style_.has(Field::Ip)) {
-    prefix_.put(' ');
+  const Jump* next = chosen;
+  if (edges == run.begin && run.ipc_cycles != 0 && style_.has(Field::Ipc)) {
+    const size_t before = out.size();
+    put_jumps(out, batch, run, chosen, ++next);
+    if (out.size() != before) {
+      out.set_end(out.room(0) - 1);  // the IPC ends the line
+      put_ipc(out, run.ipc_instructions, run.ipc_cycles);
+      out.put('\n');
+    }
   }
+  if (next != last) put_jumps(out, batch, run, next, last);
+}
 
-  for (const Jump* next = chosen;; cache(batch, run, *next)) {
-    char* end = out.room((last - next) * (prefix_.size() + kFlagsWidth + 1 + 2 * kAddressWidth + 3 * pool_.longest()));
+inline void RunPrinter::put_jumps(TextBuffer& out, const Batch& batch, const Run& run, const Jump* next,
+                                  const Jump* last) {
+  for (;; cache(batch, run, *next)) {
+    char* end =
+        out.room((last - next) * (prefix_.text().size + kFlagsWidth + 1 + 2 * kAddressWidth + 3 * pool_.longest()));
     next = (this->*put_lines_)(end, batch.blocks, *run.layout, next, last);
     out.set_end(end);
     if (next == last) return;
-  }
-}
-
-void RunPrinter::prepare_flags(u16 ambient) {
-  if (flags_ambient_ == ambient) return;
-  flags_ambient_ = ambient;
-  flags_.clear();
-  for (const u16 flags : kFlagsOfKind) {
-    put_flags(flags_, flags | ambient);
-    flags_.put(' ');
   }
 }
 
@@ -257,15 +256,10 @@ void RunPrinter::make_room(u32 block_index) {
     sources_.assign(sources_.size(), {});
     targets_.assign(targets_.size(), {});
   }
-  // Doubling by repeating keeps each entry where its block's index now leads; the other copy matches no block there.
-  const auto repeat = [](auto& table) {
-    table.resize(2 * table.size());
-    std::copy_n(table.begin(), table.size() / 2, table.begin() + table.size() / 2);
-  };
   while (block_index >= sources_.size() && 4 * sources_.size() * sizeof(End) <= budget_ / 2) {
-    repeat(sources_);
-    repeat(targets_);
-    repeat(tails_);
+    double_table(sources_);
+    double_table(targets_);
+    double_table(tails_);
   }
 }
 

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "output/script/code_text.h"
-#include "output/script/head_printer.h"
+#include "output/script/run_prefix.h"
 #include "output/script/text_cache.h"
 
 namespace ptdecode::script {
@@ -21,16 +21,13 @@ struct Jump {
 /// Not thread-safe.
 class RunPrinter {
  public:
-  /// The most edges that one call takes.
-  static constexpr size_t kMostEdges = 512;
-
   /// Whether the text of a branch depends on nothing but its run and its two blocks.
   static bool serves(const Plan& plan);
 
   /// It keeps about `budget` bytes.
   RunPrinter(const Plan& plan, CodeText& code, HeadPrinter& head, size_t budget);
 
-  /// Prints the branches of `count` edges of the run, from `edges` on.
+  /// Prints the branches of `count` edges of the run, from `edges` on: at most kMostEdgesAtOnce.
   void print(TextBuffer& out, const Batch& batch, const Run& run, const Edge* edges, size_t count);
 
  private:
@@ -44,29 +41,27 @@ class RunPrinter {
 
   /// Each prints the branches from `next` on, and returns the first that it cannot: one whose text is not cached.
   template <class Addresses>
-  const Jump* put_lines(char*& end, Blocks blocks, const Layout& layout, const Jump* next, const Jump* last) const;
+  const Jump* put_lines(char*& end, const Layout& layout, const Jump* next, const Jump* last) const;
+  const Jump* put_lines_portably(char*& end, Blocks blocks, const Layout& layout, const Jump* next,
+                                 const Jump* last) const;
   const Jump* put_lines_avx2(char*& end, Blocks blocks, const Layout& layout, const Jump* next, const Jump* last) const;
 
   /// The same for plain lines, but it also stops at a branch that leaves the image. Staying in one spares half the
   /// work.
   const Jump* put_local_lines(char*& end, const Placement& placement, const Jump* next, const Jump* last) const;
 
-  void prepare_flags(u16 ambient);
+  void put_jumps(TextBuffer& out, const Batch& batch, const Run& run, const Jump* next, const Jump* last);
   void make_room(u32 block_index);
   void cache(const Batch& batch, const Run& run, Jump jump);
 
   const Plan& plan_;
   const Style& style_;
   CodeText& code_;
-  HeadPrinter& head_;
+  RunPrefix prefix_;
   size_t budget_;
   bool has_tail_;
   bool plain_;  ///< a line has both addresses and no flags or tail, and none is filtered out
   decltype(&RunPrinter::put_lines_avx2) put_lines_;  ///< the best that the processor runs
-
-  TextBuffer prefix_;
-  TextBuffer flags_;  ///< by BranchKind
-  int flags_ambient_ = -1;
 
   // By block index, modulo their size.
   std::vector<End> sources_;

@@ -13,9 +13,7 @@ namespace {
 constexpr Fields kBranchStackFields = {Field::Brstack, Field::Brstacksym, Field::Brstackoff};
 
 void put_ipc(TextBuffer& out, const RawSample& sample, const Style& style) {
-  if (!style.has(Field::Ipc) || sample.ipc_cycles == 0 || sample.ipc_instructions == 0) return;
-  const u64 percent = sample.ipc_instructions * 100 / sample.ipc_cycles;
-  out.format(" \t IPC: {}.{:02} ({}/{}) ", percent / 100, percent % 100, sample.ipc_instructions, sample.ipc_cycles);
+  if (style.has(Field::Ipc) && sample.ipc_cycles != 0) script::put_ipc(out, sample.ipc_instructions, sample.ipc_cycles);
 }
 
 }  // namespace
@@ -155,8 +153,6 @@ inline void SamplePrinter::put_instructions(TextBuffer& out, const Batch& batch,
 }
 
 void SamplePrinter::put_call_indent(TextBuffer& out, const RawSample& sample, const Style& style) {
-  constexpr size_t kStep = 32;
-  constexpr size_t kMostSlack = 52;
   if (style.has(Field::Dso) && !style.has({Field::Ip, Field::Addr})) {
     put_cached(out, Piece::Caller, style, sample.task.space, sample.ip, [&](TextBuffer& text) {
       code_.put_dso(text, style, code_.symbolizer().locate(sample.task, sample.ip));
@@ -166,19 +162,14 @@ void SamplePrinter::put_call_indent(TextBuffer& out, const RawSample& sample, co
 
   const size_t start = out.size();
   if (const u64 address = called_address(sample)) {
-    out.spaces(4 * (size_t{sample.depth} + (sample.flags & kReturn ? 1 : 0)));  // a return lines up with its call
+    out.spaces(kIndentStep *
+               (size_t{sample.depth} + (sample.flags & kReturn ? 1 : 0)));  // a return lines up with its call
     put_cached(out, Piece::Callee, style, sample.task.space, address, [&](TextBuffer& text) {
       const Symbol symbol = code_.symbolizer().resolve(sample.task, address).symbol;
       symbol ? text.name(symbol.name) : text.address(address);
     });
   }
-
-  // The column changes its width in steps, and seldom, so that what follows lines up.
-  const size_t width = out.size() - start;
-  if (width > indent_width_ || (width != 0 && width + kMostSlack < indent_width_)) {
-    indent_width_ = (width + 4 + kStep - 1) / kStep * kStep;
-  }
-  out.spaces(indent_width_ - width);
+  out.spaces(column_.padding({static_cast<u32>(out.size()), static_cast<u32>(out.size() - start)}));
 }
 
 }  // namespace ptdecode::script

@@ -4,6 +4,7 @@
 
 #include "output/script/code_text.h"
 #include "output/script/head_printer.h"
+#include "output/script/indent_column.h"
 #include "output/script/source_code.h"
 #include "output/script/text_cache.h"
 
@@ -13,8 +14,8 @@ namespace ptdecode::script {
 class SamplePrinter {
  public:
   /// It keeps about `budget` bytes.
-  SamplePrinter(const Plan& plan, CodeText& code, HeadPrinter& head, size_t budget)
-      : plan_(plan), code_(code), head_(head), cache_(budget) {}
+  SamplePrinter(const Plan& plan, CodeText& code, HeadPrinter& head, IndentColumn& column, size_t budget)
+      : plan_(plan), code_(code), head_(head), column_(column), cache_(budget) {}
 
   void print(TextBuffer& out, const Batch& batch, const RawSample& sample);
 
@@ -51,11 +52,11 @@ class SamplePrinter {
   const Plan& plan_;
   CodeText& code_;
   HeadPrinter& head_;
+  IndentColumn& column_;
   TextCache cache_;
   SourceCode source_;
   std::vector<u64> frames_;
   std::set<std::string> unnamed_;  ///< interns the names made up for threads without one
-  size_t indent_width_ = 0;        ///< of the callindent field
 };
 
 /// The address of the function that a call or a return is about; 0 for other branches.

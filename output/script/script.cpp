@@ -5,6 +5,7 @@
 #include <atomic>
 #include <map>
 
+#include "output/script/call_printer.h"
 #include "output/script/dlfilter.h"
 #include "output/script/event_text.h"
 #include "output/script/json_printer.h"
@@ -32,8 +33,7 @@ bool is_sample(const RawSample& sample) {
 bool needs_order(const Plan& plan) {
   const ScriptOptions& options = plan.options;
   return !options.dlfilter.empty() || !options.graph_functions.empty() ||
-         options.times == ScriptOptions::Times::Delta ||
-         (!plan.is_json() && plan.all_fields.has({Field::Callindent, Field::Srccode}));
+         options.times == ScriptOptions::Times::Delta || (!plan.is_json() && plan.all_fields.has(Field::Srccode));
 }
 
 /// --graph-function: lets a thread's samples pass while it is inside one of the functions.
@@ -68,14 +68,14 @@ class Printer {
  public:
   Printer(const Plan& plan, Dlfilter* plugin, size_t budget)
       : plan_(plan), plugin_(plugin), code_(plan), head_(plan), gate_(plan.graph_functions) {
-    if (plugin == nullptr && plan.options.graph_functions.empty() && RunPrinter::serves(plan)) {
-      runs_.emplace(plan, code_, head_, budget - budget / 4);
-      budget /= 4;
-    }
+    const bool in_bulk = plugin == nullptr && plan.options.graph_functions.empty();
+    if (in_bulk && RunPrinter::serves(plan)) runs_.emplace(plan, code_, head_, budget - budget / 4);
+    if (in_bulk && CallPrinter::serves(plan)) calls_.emplace(plan, code_, head_, column_, budget - budget / 4);
+    if (runs_ || calls_) budget /= 4;
     if (plan.is_json()) {
       json_.emplace(plan, code_, budget);
     } else {
-      text_.emplace(plan, code_, head_, budget);
+      text_.emplace(plan, code_, head_, column_, budget);
     }
   }
 
@@ -92,12 +92,12 @@ class Printer {
       json_ ? json_->print(out, batch, sample) : text_->print(out, batch, sample);
     };
     const auto on_run = [&](const Run& run) {
-      if (!runs_ || awaits_origin()) return batch.expand(run, on_sample);
+      if (!(runs_ || calls_) || awaits_origin()) return batch.expand(run, on_sample);
       if (plan_.filter.tests_task() && !plan_.filter.passes_task(run.layout->task())) return;
       for (const Edge* edge = run.begin; edge != run.end;) {
-        const size_t count = std::min<size_t>(run.end - edge, RunPrinter::kMostEdges);
+        const size_t count = std::min<size_t>(run.end - edge, kMostEdgesAtOnce);
         drain(kPieceBytes);
-        runs_->print(out, batch, run, edge, count);
+        runs_ ? runs_->print(out, batch, run, edge, count) : calls_->print(out, batch, run, edge, count);
         edge += count;
       }
     };
@@ -109,6 +109,7 @@ class Printer {
   }
 
   HeadPrinter& head() { return head_; }
+  IndentColumn& column() { return column_; }
 
   bool awaits_origin() const {
     return plan_.options.times == ScriptOptions::Times::Relative && head_.origin() == 0 &&
@@ -127,7 +128,9 @@ class Printer {
   CodeText code_;
   HeadPrinter head_;
   FunctionGate gate_;
+  IndentColumn column_;
   std::optional<RunPrinter> runs_;
+  std::optional<CallPrinter> calls_;
   std::optional<SamplePrinter> text_;
   std::optional<JsonPrinter> json_;
 };
@@ -156,13 +159,17 @@ class ScriptSink final : public BatchSink {
       printer->head().set_origin(origin_);
     }
     own.text.clear();
+    printer->column().begin_log(own.indents, indent_width_.load(std::memory_order_relaxed));
     printer->print(own.text, batch, nullptr);
+    printer->column().end_log();
   }
 
   bool commit(const Batch& batch, unsigned slot) override {
     if (slots_[slot].printed) {
+      const std::string_view rest = in_order_->column().repad(slots_[slot].text.view(), slots_[slot].indents, pending_);
+      indent_width_.store(in_order_->column().width(), std::memory_order_relaxed);
       flush();
-      if (slots_[slot].text.size() != 0) sink_(slots_[slot].text.view());
+      if (!rest.empty()) sink_(rest);
     } else {
       in_order_->print(pending_, batch, &sink_);
       if (++unflushed_batches_ == kMostUnflushedBatches) flush();
@@ -183,6 +190,7 @@ class ScriptSink final : public BatchSink {
 
   struct alignas(64) Slot {
     TextBuffer text;
+    IndentColumn::Log indents;
     bool printed = false;
   };
 
@@ -198,7 +206,8 @@ class ScriptSink final : public BatchSink {
   size_t budget_ = 0;
   bool may_be_parallel_ = false;
   std::atomic<bool> parallel_ = false;
-  u64 origin_ = 0;  ///< of relative times; fixed once `parallel_` is set
+  std::atomic<u32> indent_width_ = 0;  ///< the latest, which is the workers' guess
+  u64 origin_ = 0;                     ///< of relative times; fixed once `parallel_` is set
   std::vector<std::unique_ptr<Printer>> workers_;
   std::vector<Slot> slots_;
   std::unique_ptr<Printer> in_order_;

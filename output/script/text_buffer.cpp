@@ -20,7 +20,7 @@ void TextBuffer::name(std::string_view text) {
 
 void TextBuffer::decimal(u64 value, size_t width) {
   char digits[20];
-  const size_t count = std::to_chars(digits, std::end(digits), value).ptr - digits;
+  const size_t count = put_decimal(digits, value) - digits;
   if (count < width) spaces(width - count);
   std::memcpy(room(sizeof digits), digits, sizeof digits);
   end_ += count;

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <bit>
+#include <charconv>
 #include <memory>
 #include <string>
 
@@ -68,6 +69,18 @@ inline u64 eight_digits(u32 value) {
   const u64 pairs = (halves - 100 * hundreds) << 16 | hundreds;
   const u64 tens = (pairs * 103 >> 10) & 0x000f000f000f000f;
   return (pairs - 10 * tens) << 8 | tens | 0x3030303030303030;
+}
+
+/// Writes as "%lu" does, and returns the end. It needs room for 20 bytes.
+inline char* put_decimal(char* to, u64 value) {
+  if (value >= 100'000'000) [[unlikely]] {
+    return std::to_chars(to, to + 20, value).ptr;
+  }
+  const u64 digits = eight_digits(value);
+  const unsigned zeros = std::countr_zero((digits ^ 0x3030303030303030) | u64{1} << 56) / 8;
+  const u64 text = digits >> 8 * zeros;
+  std::memcpy(to, &text, sizeof text);
+  return to + sizeof text - zeros;
 }
 
 class TextBuffer {

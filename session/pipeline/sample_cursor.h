@@ -27,6 +27,9 @@ struct SamplingOptions {
   u64 last = 0;              ///< if not 0, only each thread's last so many samples
   u64 chunk_bytes = 0;       ///< for tests
   bool reference = false;    ///< see QueueOptions
+
+  /// The consumer only adds samples up: it looks neither at their times nor at the order of different threads.
+  bool unordered = false;
 };
 
 /// The kinds of sample that can be synthesized with these options, in perf's order of events.

@@ -39,6 +39,13 @@ PT = {
     "multi": f"{USUAL} run=python-short run=cc-short run=gzip-short run=sort preempt=30",
     "choppy": f"{USUAL} run=python interrupt=600 preempt=0",  # real traces often leave the traced code this often
 }
+# What hardware adds: cycle counts, an MTC for every few packets with frequent kernel entries, and many cpus.
+PT_UNKIND = {
+    "cyc": f"{USUAL} run=python cyc",
+    "mtc": f"{USUAL} run=python mtc_period=1 interrupt=450 preempt=0",
+    "many-cpus": f"{USUAL} run=python cpus=256 system_wide preempt=60 migrate=90",
+}
+PT_UNKIND_LONG = {f"{name}-x10": f"{settings} repeat=10" for name, settings in PT_UNKIND.items()}
 PT_LONG = {f"{name}-x10": f"{settings} repeat=10" for name, settings in PT.items()}
 PT_RAW = {f"{name}-raw": f"{PT[name]} cpus=1 raw" for name in ("python", "cc", "gzip")}
 BTS = {"bts": f"{USUAL} run=python-short format=bts watermark=1048576"}
@@ -50,7 +57,7 @@ LARGE = {
     "gzip-x100": f"{PT['gzip']} repeat=100",
     "256-queues": f"{USUAL} run=threads cpus=256 system_wide migrate=90 preempt=30",
 }
-SETTINGS = PT | PT_LONG | PT_RAW | BTS | ETM | LARGE
+SETTINGS = PT | PT_LONG | PT_UNKIND | PT_UNKIND_LONG | PT_RAW | BTS | ETM | LARGE
 
 
 @dataclass(frozen=True)

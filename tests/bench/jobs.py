@@ -71,8 +71,14 @@ CALLERS = ("python", "cc")  # deep stacks and many calls
 
 JOBS = [
     like_perf("pt-report", PT_LONG, "report --stdio --itrace=i10us", event_count),
+    like_perf("pt-cyc", ["cyc-x10"], "report --stdio --itrace=i10us", event_count),
+    like_perf("pt-mtc", ["mtc-x10"], "report --stdio --itrace=i10us", event_count),
+    like_perf("pt-many-cpus", ["many-cpus-x10"], "report --stdio --itrace=i10us", event_count),
+    like_perf("pt-default", ["python-x10", "cc-x10", "gzip-x10"], "report --stdio", event_count),
     like_perf("pt-cold", PT, "report --stdio --itrace=i10us", event_count),
     like_perf("pt-script", PT, "script --itrace=b", occurrences(b" branches:")),
+    like_perf("pt-ipc", ["cyc"], "script --itrace=b -F +ipc", occurrences(b" IPC: ")),
+    like_perf("pt-call-trace", CALLERS, "script --call-ret-trace", occurrences(b"\n")),
     like_perf("pt-stacks", PT, "script --itrace=i10usg", occurrences(b" instructions:")),
     like_perf("bts-script", BTS, "script --itrace=b", occurrences(b" branches:")),
     like_perf("etm-report", ETM, "report --stdio --itrace=i10000i", event_count),

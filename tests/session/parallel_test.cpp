@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <future>
 #include <map>
 #include <random>
 
@@ -45,12 +46,40 @@ TEST_P(Seams, AnyThreadsAndChunksGiveTheSameSamples) {
   }
 }
 
+// One thread takes the steps in turn. Several stitch the summaries of slices, and leave their samples to the workers.
+TEST_P(Seams, WorkersMakeTheSamplesThatOneThreadDoes) {
+  const Trace trace = open_case(GetParam());
+  for (const char* itrace : {"i2000tg8xwpe", "crep"}) {
+    SCOPED_TRACE(itrace);
+    SamplingOptions options = options_for(itrace);
+    options.depths = options.ipc = options.itrace.branches;
+    const std::vector<u64> wanted = digests(trace, options);
+    options.decode.jobs = 5;
+    options.chunk_bytes = 3000;
+    expect_same(digests(trace, options), wanted);
+  }
+}
+
+TEST_P(Seams, UnorderedSamplesDifferOnlyInTimeAndOrder) {
+  const Trace trace = open_case(GetParam());
+  const auto timeless = [&](const SamplingOptions& options) {
+    std::vector<WholeSample> samples = all_samples(trace, options);
+    for (WholeSample& sample : samples) sample.time = 0;
+    std::vector<u64> all = digests(samples, [](const RawSample&) { return true; });
+    std::ranges::sort(all);
+    return all;
+  };
+  SamplingOptions options = options_for("i4000tg8", 2);
+  options.unordered = true;
+  expect_same(timeless(options), timeless(options_for("i4000tg8")));
+}
+
 INSTANTIATE_TEST_SUITE_P(Corpus, Seams,
                          testing::Values("pt-cpu", "pt-cyc", "pt-deferred", "pt-thread-tsc", "pt-multi", "pt-tsx",
                                          "pt-overflow", "pt-ptwrite", "pt-filter", "pt-power", "pt-kernel",
                                          "pt-kernel-pokes", "pt-snapshot", "pt-sample", "pt-lost", "pt-damaged",
-                                         "pt-nomtc", "pt-256cpu", "pt-jit", "bts-multi", "etm4-cpu", "etm4-retstack",
-                                         "etm4-overflow", "ete-trbe"),
+                                         "pt-nomtc", "pt-256cpu", "pt-jit", "pt-16k-cpus", "pt-16k-cyc", "pt-16k-mtc",
+                                         "bts-multi", "etm4-cpu", "etm4-retstack", "etm4-overflow", "ete-trbe"),
                          [](const auto& name) { return test_name(name.param); });
 
 class Shortcuts : public testing::TestWithParam<std::string> {
@@ -101,6 +130,42 @@ TEST_P(Shortcuts, LastGivesTheEndOfEachThread) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Corpus, Shortcuts, testing::Values("pt-multi", "pt-cyc-thresh", "ete-trbe"),
+                         [](const auto& name) { return test_name(name.param); });
+
+/// Decodes of one Trace share its blocks, their links and its binaries.
+class SharedTrace : public testing::TestWithParam<std::string> {
+ protected:
+  SharedTrace() {
+    for (const char* itrace : kLetters) fresh.push_back(digests(open_case(GetParam()), options_for(itrace)));
+  }
+
+  static constexpr const char* kLetters[] = {"bZ", "ce", "qi", "i500tg4T"};
+  std::vector<std::vector<u64>> fresh;
+};
+
+TEST_P(SharedTrace, AnySequenceOfDecodesGivesWhatFreshOnesGive) {
+  std::mt19937 random(1);
+  for (size_t first = 0; first < fresh.size(); ++first) {
+    const Trace trace = open_case(GetParam());
+    for (const size_t choice : {first, (first + 1) % fresh.size(), random() % fresh.size()}) {
+      SCOPED_TRACE(testing::Message() << kLetters[choice] << ", having begun with " << kLetters[first]);
+      EXPECT_TRUE(digests(trace, options_for(kLetters[choice])) == fresh[choice]);
+    }
+  }
+}
+
+TEST_P(SharedTrace, DecodesAtTheSameTimeGiveWhatFreshOnesGive) {
+  const Trace trace = open_case(GetParam());
+  std::vector<std::future<std::vector<u64>>> decodes;
+  for (const char* itrace : kLetters) {
+    decodes.push_back(
+        std::async(std::launch::async, [&, itrace] { return digests(trace, options_for(itrace, 2, 2000)); }));
+  }
+  for (size_t index = 0; index < decodes.size(); ++index)
+    EXPECT_TRUE(decodes[index].get() == fresh[index]) << kLetters[index];
+}
+
+INSTANTIATE_TEST_SUITE_P(Corpus, SharedTrace, testing::Values("pt-kernel", "etm4-retstack"),
                          [](const auto& name) { return test_name(name.param); });
 
 TEST(Cancel, EndsTheRunEarly) {

@@ -23,6 +23,7 @@ class MemoryContext : public Context {
   const Mapping* find(SpaceId space, u64 address) const override;
   std::span<const Switch> switches() const override { return switches_; }
   u64 switch_address() const override { return switch_address_; }
+  bool holds_early_switches() const override { return switch_address_ != 0; }
 
  private:
   struct Region : Code {

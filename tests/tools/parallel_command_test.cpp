@@ -7,8 +7,10 @@
 namespace ptdecode::test {
 namespace {
 
-TEST(ParallelCommand, FourJobsPrintWhatOneDoes) {
-  const std::vector<std::string> commands[] = {{"script", "--itrace=be", "-F+flags,+callindent"},
+TEST(ParallelCommand, FiveJobsPrintWhatOneDoes) {
+  const std::vector<std::string> commands[] = {{"script", "--itrace=b"},
+                                               {"script", "--itrace=be", "-F+flags,+callindent"},
+                                               {"script", "--call-ret-trace"},
                                                {"script", "--itrace=i20ig", "-F+insn,+srcline"},
                                                {"report", "--itrace=i10ig", "--stdio"},
                                                {"report", "--itrace=i1i", "--stdio", "--sort=dso,sym,srcline"}};
@@ -18,7 +20,7 @@ TEST(ParallelCommand, FourJobsPrintWhatOneDoes) {
       words.insert(words.begin(), PTDECODE_TOOL);
       words.insert(words.end(), {"-i", sim::perf_data_path(name), "--symfs", sim::symfs_path(), "--jobs=1"});
       const Outcome alone = run(words);
-      words.back() = "--jobs=4";
+      words.back() = "--jobs=5";
       const Outcome together = run(words);
       EXPECT_EQ(together.status, 0) << together.err;
       EXPECT_GT(alone.out.size(), 1000) << alone.err;

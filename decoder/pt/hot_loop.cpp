@@ -4,12 +4,12 @@
 namespace ptdecode::pt {
 namespace {
 
-constexpr size_t kEdgesPerSprint = 4096;
-constexpr size_t kEdgesPerTnt = 256;  // more than its outcomes, and the jumps that the memo has between them
+constexpr size_t kEdgesPerEntry = 4096;  // the loop is left after so many
+constexpr size_t kEdgesPerTnt = 256;     // more than its outcomes, and the jumps that the memo has between them
 constexpr unsigned kLongRun = 16;
 
 /// The walker's state, small enough to live in registers. Each step either happens whole or changes nothing.
-struct Runner {
+struct Registers {
   Blocks blocks;
   BlockId at;
   u32 instructions;
@@ -48,7 +48,7 @@ struct Runner {
   }
 
   /// Uses outcomes in bulk, for as long as that goes well.
-  void repeat(TntBits& bits, LoopMemo& memo) {
+  void use_in_bulk(TntBits& bits, LoopMemo& memo) {
     for (bool whole = true; whole && bits.holds(LoopMemo::kBits);) {
       const LoopMemo::Path& path = memo.path(blocks, at, bits.front_byte());
       std::memcpy(out, path.edges.data(), sizeof path.edges);
@@ -93,49 +93,89 @@ struct Runner {
 
 }  // namespace
 
-void Walker::sprint(Feed& feed) {
-  if (block() == nullptr) return;
+bool Walker::run_hot_loop(Feed& feed, ReadingLog& log) {
+  if (block() == nullptr) return false;
+  if (log.counter == ReadingLog::Counter::Cycles) {
+    run_hot_loop_counting<ReadingLog::Counter::Cycles>(feed, log);
+  } else {
+    run_hot_loop_counting<ReadingLog::Counter::MtcPeriods>(feed, log);
+  }
+  return true;
+}
+
+template <ReadingLog::Counter kCounter>
+void Walker::run_hot_loop_counting(Feed& feed, ReadingLog& log) {
+  constexpr bool kCycles = kCounter == ReadingLog::Counter::Cycles;
   EdgeArray& edges = builder_.flow().edges;
-  edges.reserve_more(kEdgesPerSprint + kEdgesPerTnt);
+  edges.reserve_more(kEdgesPerEntry + kEdgesPerTnt);
   BlockId* const bottom = returns_.calls_.data();
-  Runner runner{blocks_,
-                block_,
-                builder_.instructions(),
-                edges.end(),
-                edges.end() + kEdgesPerSprint,
-                bottom + returns_.depth_,
-                bottom + ReturnStack::kCapacity};
+  Registers walk{blocks_,
+                 block_,
+                 builder_.instructions(),
+                 edges.end(),
+                 edges.end() + kEdgesPerEntry,
+                 bottom + returns_.depth_,
+                 bottom + ReturnStack::kCapacity};
   const u8* next = feed.next;
   TntBits bits = feed.bits;
   LoopMemo& memo = builder_.memo();
+  const Edge* const first_edge = edges.data();
+  Reading* reading = log.readings.data();
+  *reading = {edges.size(), walk.instructions, 0};
+
+  // False if the packet must be left to the interpreter.
+  const auto log_reading = [&](u64 more) {
+    const u64 count = reading->count + more;
+    if (count >= log.limit || reading == &log.readings.back()) return false;
+    *++reading = {static_cast<u32>(walk.out - first_edge), walk.instructions, count};
+    return true;
+  };
 
   for (;;) {
-    if (bits.holds(kLongRun) && memo.ready()) runner.repeat(bits, memo);
-    if (!runner.use(bits) || next >= feed.end || runner.out >= runner.out_limit) break;
-    const u64 word = load<u64>(next);
+    if (bits.holds(kLongRun) && memo.ready()) walk.use_in_bulk(bits, memo);
+    if (!walk.use(bits) || next >= feed.end || walk.out >= walk.out_limit) break;
+    u64 word = load<u64>(next);
+    if (kCycles && is_cyc(word)) {
+      u64 cycles = 0;
+      const unsigned size = read_short_cyc(word, cycles);
+      if (size == 0 || !log_reading(cycles)) break;
+      next += size;
+      feed.after_cyc = true;
+      if (next >= feed.end) break;
+      word = load<u64>(next);
+    }
+
     const u8 header = word;
     if (is_short_tnt(header)) {
-      u64 payload = 0;
-      next += join_short_tnts(word, payload);
+      u64 payload = header >> 1;
+      next += kCycles && is_cyc(word >> 8) ? 1 : join_short_tnts(word, payload);
       bits = TntBits(payload);
-    } else if ((header & 0x1f) == 0x0d) {
+    } else if (is_tip(header)) {
       const unsigned form = header >> 5;
       const u64 target = feed.last_ip.expand(form, load<u64>(next + 1));
-      if (LastIp::kBytes[form] == 0 || !runner.branch_to(builder_.recall(target, isa_))) break;
+      if (LastIp::kBytes[form] == 0 || !walk.branch_to(builder_.recall(target, isa_))) break;
       feed.last_ip.set(target);
       next += 1 + LastIp::kBytes[form];
+    } else if (!kCycles && header == kMtcHeader) {
+      const u8 mtc = word >> 8;
+      if (!log_reading(1 + static_cast<u8>(mtc - log.last_mtc - 1))) break;
+      log.last_mtc = mtc;
+      next += 2;
     } else if (header == 0 && word != 0) {
       next += std::countr_zero(word) / 8;
+      continue;
     } else {
       break;
     }
+    if (kCycles) feed.after_cyc = false;
   }
 
   feed.next = next;
   feed.bits = bits;
-  returns_.depth_ = runner.top - bottom;
-  builder_.commit(runner.out, runner.instructions);
-  block_ = runner.at;
+  log.size = reading + 1 - log.readings.data();
+  returns_.depth_ = walk.top - bottom;
+  builder_.commit(walk.out, walk.instructions);
+  block_ = walk.at;
   from_ = {0, false};
   ip_ = layout_->address(blocks_[block_]);
 }

@@ -1,0 +1,83 @@
+#include "auxtrace/samples/slice_summary.h"
+
+#include "auxtrace/merge/flow_reader.h"
+#include "auxtrace/samples/sampler.h"
+
+namespace ptdecode {
+namespace {
+
+// A slice with a sample is walked up to it, so slices are short. Each costs the merging thread some 30 ns.
+constexpr u32 kSliceEdges = 1024;
+
+// Nearly always, two of so many stamps give a branch an IPC.
+constexpr u32 kStampsToSettle = 16;
+
+/// The slice from one of its last stamps on, if no mark comes after that one; otherwise all of it.
+FlowSlice tail_of(const Flow& flow, FlowSlice slice) {
+  if (slice.end.stamp - slice.begin.stamp <= kStampsToSettle) return slice;
+  const u32 first = slice.end.stamp - kStampsToSettle;
+  const Stamp& stamp = flow.stamps[first];
+  if (stamp.edge < flow.marks[slice.end.mark - 1].edge) return slice;
+  slice.begin = {slice.end.mark, first, stamp.edge, stamp.instructions, true, slice.end.ambient, stamp.time};
+  return slice;
+}
+
+}  // namespace
+
+SliceSummary SampleDigester::summarize_marks(const Flow& flow, const FlowSlice& slice) const {
+  SliceSummary summary;
+  for (const Mark& mark : std::span(flow.marks).first(slice.end.mark).subspan(slice.begin.mark)) {
+    if (mark.kind == MarkKind::Branch) {
+      if (mark.ip != 0) summary.last_length = mark.length;
+    } else if (mark.kind == MarkKind::Visit || mark.kind == MarkKind::Pebs) {
+      summary.complete = false;  // the one moves the period on, and the other's event depends on records
+    } else if (config_.event_kind(mark.kind)) {
+      ++summary.events;
+    }
+  }
+  // An exact count belongs to one sample. Any other stays in force, and only a meter of branches tells which is last.
+  if (config_.ipc && config_.ipc != IpcMeter::Mode::Exact && !config_.itrace.branches) summary.complete = false;
+  return summary;
+}
+
+void SampleDigester::digest(const std::shared_ptr<SlicedFlow>& flow, const QueueView& queue, unsigned /*worker*/) {
+  cut_slices(*flow, queue, kSliceEdges);
+  if (!flow->digest) flow->digest = std::make_unique<SampleDigest>();
+  auto& digest = static_cast<SampleDigest&>(*flow->digest);
+  digest.slices.clear();
+  digest.call_effects.clear();
+  digest.meters.clear();
+
+  std::optional<Sampler> meter_reader;
+  if (config_.ipc && config_.itrace.branches) {
+    SamplerConfig config{.timed = config_.timed, .ipc = config_.ipc};
+    config.itrace.branches = true;
+    config.itrace.calls = config_.itrace.calls;
+    config.itrace.returns = config_.itrace.returns;
+    meter_reader.emplace(config, blocks_, 1);
+  }
+
+  for (const FlowSlice& slice : flow->slices) {
+    SliceSummary& summary = digest.slices.emplace_back(summarize_marks(*flow, slice));
+    if (config_.follows_calls()) {
+      const size_t first = digest.call_effects.size();
+      CallEffectList effects(digest.call_effects);
+      for_each_step(flow, slice, blocks_, queue, [&](const Step& step) {
+        if (step.kind == Step::Kind::Edges) {
+          follow_edges(effects, blocks_, step.stretch, step.stretch.begin, step.stretch.end, [](const Edge*) {});
+        } else if (const Mark& mark = *step.mark; mark.kind == MarkKind::Branch) {
+          follow_branch(effects, mark.flags, mark.ip, mark.length, mark.addr);
+        }
+      });
+      summary.call_effects = part_from(first, digest.call_effects);
+      summary.calls = effects.calls();
+    }
+    if (meter_reader) {
+      IpcMeter& meter = digest.meters.emplace_back(meter_reader->meter_after(flow, tail_of(*flow, slice)));
+      if (!meter.settled()) meter = meter_reader->meter_after(flow, slice);
+      summary.complete &= meter.settled();
+    }
+  }
+}
+
+}  // namespace ptdecode

@@ -1,0 +1,51 @@
+// Printing calls and returns in bulk, as `--call-trace` and `--call-ret-trace` show them.
+//
+//   prefix        flags     binary            indent     function                           padding
+//   once per run  by kind   by source block   by depth   by next block, or source's own     see IndentColumn
+#pragma once
+
+#include "output/script/code_text.h"
+#include "output/script/indent_column.h"
+#include "output/script/run_prefix.h"
+#include "output/script/text_cache.h"
+
+namespace ptdecode::script {
+
+/// Not thread-safe.
+class CallPrinter {
+ public:
+  /// Whether a line ends with its callindent field, and all branches in runs are calls or returns.
+  static bool serves(const Plan& plan);
+
+  /// It keeps about `budget` bytes.
+  CallPrinter(const Plan& plan, CodeText& code, HeadPrinter& head, IndentColumn& column, size_t budget);
+
+  /// Prints the branches of `count` edges of the run, from `edges` on: at most kMostEdgesAtOnce.
+  void print(TextBuffer& out, const Batch& batch, const Run& run, const Edge* edges, size_t count);
+
+ private:
+  struct Names {
+    u32 key = 0;  ///< the block's id, made odd
+    u32 binary = TextPool::kNone;
+    u32 first_function = TextPool::kNone;  ///< at its first instruction; none if that has no name
+    u32 last_function = TextPool::kNone;   ///< at its branch
+  };
+
+  Names names_of(Blocks blocks, const Layout& layout, Edge edge) {
+    const Names& names = names_[edge.block_index() & (names_.size() - 1)];
+    return names.key == (edge.block() | 1) ? names : learn(blocks, layout, edge);
+  }
+
+  Names learn(Blocks blocks, const Layout& layout, Edge edge);
+
+  const Style& style_;
+  CodeText& code_;
+  RunPrefix prefix_;
+  IndentColumn& column_;
+  size_t budget_;
+  std::vector<Names> names_;  ///< by block index, modulo its size
+  TextPool pool_;
+  TextBuffer scratch_;
+};
+
+}  // namespace ptdecode::script
