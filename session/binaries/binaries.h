@@ -21,6 +21,7 @@ struct SearchPaths {
   std::string kallsyms;
   std::string recording;  ///< the recording's own path, beside or in which kcore_dir and jitdump files may be
   CodeReader read_code;
+  std::string host;  ///< the folder with the running system's proc and sys; only tests set it
 };
 
 /// The name of a mapping that has no file, and whose code only `read_code` can give.
@@ -42,6 +43,8 @@ struct BinaryProblem {
 class Binaries {
  public:
   Binaries(const PerfData& data, SearchPaths paths);
+
+  /// For binaries without a recording. It is taken to trace the kernel, and to fit the clock of any jitdump file.
   Binaries(const Features& features, TimeConversion conversion, SearchPaths paths);
   ~Binaries();
 
@@ -53,19 +56,31 @@ class Binaries {
   /// The same for a kernel MMAP record: the kernel itself (`[kernel.kallsyms]_text`, relocated) or a module.
   Mapping kernel_mapping(std::string_view path, Bytes build_id, Mapping recorded);
 
-  /// The code that a KSYMBOL record registers. It has a name, and bytes only if kcore or pokes give them.
+  /// All that the kernel's kcore holds, which includes code that no record announces, such as seccomp filters. Empty
+  /// without a kcore, and before the kernel is mapped.
+  std::vector<Mapping> kcore_mappings() const;
+
+  /// Whether `mapping` has its code from kcore, which holds something other than `bytes` at `address`.
+  bool kcore_differs(const Mapping& mapping, u64 address, Bytes bytes) const;
+
+  /// The code that a KSYMBOL record registers. It has a name, and bytes if the header, kcore or pokes give them.
   Mapping ksymbol_mapping(std::string_view name, u64 address, u64 size);
 
   /// `mapping` with the same names and symbols, but `bytes` at `address`. Cut `mapping` to the pages concerned first.
   Mapping patched(const Mapping& mapping, u64 address, Bytes bytes);
 
   struct JitLoad {
-    u64 time = 0;  ///< perf's nanoseconds
+    u64 time = 0;  ///< perf's nanoseconds; 0 if it is there from the start
     Mapping mapping;
+    bool replaces = false;  ///< it may land on the code of an earlier load
   };
 
-  /// If `path`, mapped by process `pid`, is a jitdump file: the code that it loads and moves, in order of time.
-  std::vector<JitLoad> jit_loads(i32 pid, std::string_view path);
+  /// If `path`, mapped by process `pid`, is a jitdump file: the code that it loads and moves, in that order.
+  /// `address` and `time` are those of the record that maps the file.
+  std::vector<JitLoad> jit_loads(i32 pid, std::string_view path, u64 address = 0, u64 time = 0);
+
+  /// What had to be assumed about the code of JIT compilers.
+  std::vector<Trouble> guesses() const;
 
   /// The run-time address of a function of the kernel; 0 if unknown.
   u64 kernel_symbol(std::string_view name) const;

@@ -24,17 +24,19 @@ BuildId::BuildId(Bytes bytes) {
   }
 }
 
-BuildId BuildId::from_notes(Bytes notes) {
+Bytes find_note(Bytes notes, std::string_view owner, u32 type) {
   ByteReader reader(notes);
   while (reader.left() > 0) {
     const auto header = reader.read<Elf64_Nhdr>();
-    const std::string_view owner = reader.text((u64{header.n_namesz} + 3) & ~u64{3});
+    const std::string_view name = reader.text((u64{header.n_namesz} + 3) & ~u64{3});
     const Bytes value = reader.take(header.n_descsz);
-    if (reader.ok() && header.n_type == NT_GNU_BUILD_ID && owner == "GNU") return BuildId(value);
+    if (reader.ok() && header.n_type == type && name == owner) return value;
     reader.skip(-header.n_descsz & 3);
   }
   return {};
 }
+
+BuildId BuildId::from_notes(Bytes notes) { return BuildId(find_note(notes, "GNU", NT_GNU_BUILD_ID)); }
 
 bool BuildId::matches(const BuildId& other) const { return significant(hex_) == significant(other.hex_); }
 

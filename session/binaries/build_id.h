@@ -27,6 +27,9 @@ class BuildId {
   std::string hex_;
 };
 
+/// The contents of the first ELF note of this owner and type; empty if there is none.
+Bytes find_note(Bytes notes, std::string_view owner, u32 type);
+
 /// "ab/cdef" for "abcdef", as .build-id folders have it.
 std::string build_id_path(const std::string& hex);
 

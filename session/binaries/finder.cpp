@@ -1,6 +1,5 @@
 #include "session/binaries/finder.h"
 
-#include <sys/auxv.h>
 #include <sys/utsname.h>
 #include <zlib.h>
 
@@ -8,6 +7,7 @@
 #include <filesystem>
 
 #include "session/binaries/debuginfod.h"
+#include "session/binaries/vdso.h"
 
 namespace ptdecode {
 namespace {
@@ -15,15 +15,17 @@ namespace {
 namespace fs = std::filesystem;
 using Kind = WantedFile::Kind;
 
-constexpr std::string_view kDeleted = " (deleted)";
 constexpr char kDebugFolder[] = "/usr/lib/debug";
 
-std::unique_ptr<ElfFile> own_vdso() {
-  const auto* start = reinterpret_cast<const u8*>(getauxval(AT_SYSINFO_EHDR));
-  if (!start) return nullptr;
-  const auto header = load<Elf64_Ehdr>(start);
-  std::string error;
-  return ElfFile::parse(FileImage::copy_of({start, header.e_shoff + u64{header.e_shnum} * header.e_shentsize}), error);
+/// In order of name. None if there is no such folder.
+std::vector<std::string> entries_of(const std::string& folder) {
+  std::vector<std::string> all;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    all.push_back(entry->path());
+  }
+  std::ranges::sort(all);
+  return all;
 }
 
 struct DebugLink {
@@ -39,18 +41,39 @@ DebugLink debug_link_of(const ElfFile* file) {
   return {file_name_of(name), reader.read<u32>()};
 }
 
+std::string undeleted(const std::string& path) {
+  return path.substr(0, path.size() - (path.ends_with(kDeleted) ? kDeleted.size() : 0));
+}
+
 /// The name under which a file may still be. A deleted file may have been replaced, which only a build id shows.
-std::string stored_path(const WantedFile& wanted) {
-  const bool deleted = wanted.id && wanted.path.ends_with(kDeleted);
-  return rooted(wanted.path.substr(0, wanted.path.size() - (deleted ? kDeleted.size() : 0)));
+std::string stored_path(const WantedFile& wanted) { return rooted(wanted.id ? undeleted(wanted.path) : wanted.path); }
+
+/// The other names under which a user may hand over a copy of the file that was at `path`.
+std::vector<std::string> names_of_copies(const WantedFile& wanted, const std::string& path) {
+  std::string name = file_name_of(undeleted(path));
+  if (wanted.kind != Kind::Module) return {name};
+  name = name.substr(0, name.rfind(".ko")) + ".ko";  // unpacked
+  std::string dashed = name;
+  std::ranges::replace(dashed, '_', '-');  // the kernel tells a module's name with underscores
+  return {name, dashed};
+}
+
+std::string remedy_for_user_file(const std::string& path) {
+  if (path.starts_with('[')) return "";  // such as [uprobes]: the kernel made the code, and nothing holds it
+  if (is_memfd(path)) return "have the JIT compiler write a jitdump file, or put a copy of the code in --binaries DIR";
+  if (path.ends_with(kDeleted)) return "supply the file that ran with --binaries DIR";
+  return "supply the file that ran with --symfs DIR or --binaries DIR";
 }
 
 std::string remedy_for(const WantedFile& wanted) {
   switch (wanted.kind) {
-    case Kind::User: return "supply the file that ran with --symfs DIR or --binaries DIR";
-    case Kind::Vdso: return "copy the recording machine's build-id cache (perf archive), or put [vdso] in --symfs DIR";
-    case Kind::Kernel: return "supply it with --vmlinux FILE, or record with perf record --kcore";
-    case Kind::Module: return "supply it with --symfs DIR or --binaries DIR, or record with perf record --kcore";
+    case Kind::User: return remedy_for_user_file(wanted.path);
+    case Kind::Vdso:
+      return "run ptdecode bundle under the kernel that was recorded, or put a copy named " + wanted.path +
+             " in --binaries DIR";
+    // A file lacks the changes that the kernel makes to its code, so it is the second choice.
+    case Kind::Kernel: return "record with perf record --kcore, or supply it with --vmlinux FILE";
+    case Kind::Module: return "record with perf record --kcore, or supply it with --symfs DIR or --binaries DIR";
   }
   return {};
 }
@@ -88,7 +111,7 @@ class Finder::Places {
 };
 
 Finder::Finder(SearchPaths paths, std::string arch, std::string os_release)
-    : paths_(std::move(paths)), arch_(std::move(arch)), os_release_(std::move(os_release)) {
+    : paths_(std::move(paths)), arch_(std::move(arch)), os_release_(std::move(os_release)), containers_(proc()) {
   while (paths_.symfs.ends_with('/')) paths_.symfs.pop_back();
 }
 
@@ -106,9 +129,34 @@ std::vector<std::string> Finder::caches(bool with_hosts) const {
   return all;
 }
 
-bool Finder::is_running_release() const {
+bool Finder::is_running_kernel(const BuildId& id) const {
+  if (id) return id.matches(BuildId::from_notes(bytes_of(read_whole_file(paths_.host + "/sys/kernel/notes"))));
   utsname host{};
   return uname(&host) == 0 && os_release_ == host.release;
+}
+
+std::vector<std::string> Finder::container_roots() const {
+  return paths_.symfs.empty() ? containers_.roots() : std::vector<std::string>{};
+}
+
+/// A cache names its files by build id, which the recording does not give here. So the vdso must be the only one that
+/// names the recorded release, or the only one at all in a cache that the user supplied.
+std::string Finder::cached_vdso(const std::string& name) const {
+  const std::vector<std::string> supplied = caches(false);
+  for (const std::string& cache : caches(paths_.symfs.empty())) {
+    std::vector<std::string> all;
+    std::vector<std::string> of_release;
+    for (const std::string& entry : entries_of(fs::path(cache) / name)) {
+      std::string error;
+      const auto vdso = ElfFile::open(entry + "/vdso", error);
+      if (!vdso) continue;
+      all.push_back(vdso->path());
+      if (!os_release_.empty() && build_salt_of(*vdso) == os_release_) of_release.push_back(vdso->path());
+    }
+    if (of_release.size() == 1) return of_release[0];
+    if (all.size() == 1 && std::ranges::count(supplied, cache) != 0) return all[0];
+  }
+  return {};
 }
 
 void Finder::add_named(Places& places, const WantedFile& wanted) const {
@@ -135,11 +183,12 @@ void Finder::add_named(Places& places, const WantedFile& wanted) const {
     path = rooted(wanted.path.substr(1, wanted.path.size() - 2) + ".ko");
     if (!root.empty()) places.add(root + path);
   } else if (!root.empty() || wanted.path.starts_with('/')) {
-    places.add(root + path);
+    places.add(root + wanted.root + path);
   }
   for (const std::string& folder : paths_.directories) {
     places.add(folder + path);
     places.add(folder + "/" + file_name_of(path));
+    for (const std::string& name : names_of_copies(wanted, path)) places.add(folder + rooted(name));
     places.add_by_id(folder, wanted.id, {"", "/elf"});
   }
 }
@@ -151,6 +200,9 @@ std::vector<std::string> Finder::code_places(const WantedFile& wanted) const {
   }
   Places places;
   add_named(places, wanted);
+  if (wanted.kind == Kind::User && wanted.id) {  // any container will do, as the process that mapped it may have ended
+    for (const std::string& root : container_roots()) places.add(root + stored_path(wanted));
+  }
   for (const std::string& cache : caches(true)) {
     places.add_by_id(cache, wanted.id, {wanted.kind == Kind::Vdso ? "/vdso" : "/elf", ""});
   }
@@ -159,7 +211,7 @@ std::vector<std::string> Finder::code_places(const WantedFile& wanted) const {
   }
   std::vector<std::string> all = places.take();
   // Without an id nothing tells files apart, so those that the user pointed to go before the host's.
-  if (!wanted.id && paths_.symfs.empty() && !all.empty() && all[0] == stored_path(wanted)) {
+  if (!wanted.id && paths_.symfs.empty() && !all.empty() && all[0] == wanted.root + stored_path(wanted)) {
     std::rotate(all.begin(), all.begin() + 1, all.end());
   }
   return all;
@@ -182,6 +234,7 @@ FoundCode Finder::code(const WantedFile& wanted) const {
   std::string cause;
   const auto accept = [&](std::unique_ptr<ElfFile> file, const std::string& path, std::string error) {
     if (file) error = refusal(*file, wanted.id);
+    if (file && wanted.path == kVdso32 && file->is_64_bit()) error = "is the 64-bit vdso";
     if (file && error.empty() && !file->has_code()) return false;
     if (!error.empty() && cause.empty()) {
       cause = path + " " + error;
@@ -212,8 +265,11 @@ FoundCode Finder::code(const WantedFile& wanted) const {
   for (const std::string& path : code_places(wanted)) {
     if (attempt(path)) return found;
   }
-  if (wanted.kind == Kind::Vdso && paths_.symfs.empty() && (wanted.id || is_running_release())) {
-    if (accept(own_vdso(), "this machine's vdso", "")) return found;
+  if (wanted.kind == Kind::Vdso) {
+    const bool may_be_running = wanted.id || is_running_kernel(wanted.kernel);
+    if (may_be_running && accept(running_vdso(wanted.path), "this machine's vdso", "")) return found;
+    const std::string cached = wanted.id ? "" : cached_vdso(wanted.path);
+    if (!cached.empty() && attempt(cached)) return found;
   }
   for (const std::string& hex : wanted.id.spellings()) {
     const std::string path = fetch_from_debuginfod(hex, Artifact::Executable);
@@ -256,6 +312,7 @@ std::vector<std::string> Finder::debug_places(const WantedFile& wanted, const Bu
     places.add_by_id(folder, id, {".debug", "/debug"});
   }
   if (with_hosts) places.add_by_id(kDebugFolder, id, {".debug"});
+  for (const std::string& container : container_roots()) places.add_by_id(container + kDebugFolder, id, {".debug"});
   // An unstripped copy, or a debug file that stands in for the binary.
   for (const std::string& place : code_places({wanted.kind, wanted.path, id})) {
     if (!code.elf || (id && with_hosts)) places.add(place);
@@ -290,7 +347,7 @@ std::shared_ptr<const ElfFile> Finder::debug_file(const WantedFile& wanted, cons
   return nullptr;
 }
 
-std::vector<std::string> Finder::side_file_places(const std::string& path) const {
+std::vector<std::string> Finder::side_file_places(const std::string& path, const std::string& live_path) const {
   const std::string name = "/" + file_name_of(path);
   Places places;
   if (!paths_.symfs.empty()) places.add(paths_.symfs + rooted(path));
@@ -302,27 +359,27 @@ std::vector<std::string> Finder::side_file_places(const std::string& path) const
     places.add(paths_.recording + name);
     places.add(folder_of(paths_.recording) + name);
   }
+  if (!live_path.empty()) places.add(live_path);
   places.add(path);
   return places.take();
 }
 
 std::vector<std::string> Finder::kcore_places(const BuildId& kernel) const {
   std::vector<std::string> all;
-  if (!paths_.kallsyms.empty()) return {folder_of(paths_.kallsyms)};
+  if (!paths_.kallsyms.empty()) {
+    const std::string folder = folder_of(paths_.kallsyms);
+    if (folder != proc() || is_running_kernel(kernel)) all.push_back(folder);
+    return all;
+  }
   if (!paths_.vmlinux.empty()) return all;
   if (!paths_.recording.empty()) all.push_back(paths_.recording + "/kcore_dir");
   if (file_name_of(paths_.recording) == "data") all.push_back(folder_of(paths_.recording) + "/kcore_dir");
   if (!paths_.symfs.empty()) all.push_back(paths_.symfs + "/kcore_dir");
-  if (!kernel) return all;
-  for (const std::string& cache : caches(paths_.symfs.empty())) {
-    const size_t first = all.size();
-    std::error_code error;
-    for (fs::directory_iterator copy(cache + "/[kernel.kcore]/" + kernel.hex(), error), end; !error && copy != end;
-         copy.increment(error)) {
-      all.push_back(copy->path());
-    }
-    std::sort(all.begin() + first, all.end(), std::greater());  // they are named by date
+  for (const std::string& cache : kernel ? caches(paths_.symfs.empty()) : std::vector<std::string>{}) {
+    const std::vector<std::string> copies = entries_of(cache + "/[kernel.kcore]/" + kernel.hex());
+    all.insert(all.end(), copies.rbegin(), copies.rend());  // they are named by date
   }
+  if (paths_.symfs.empty() && is_running_kernel(kernel)) all.push_back(proc());
   return all;
 }
 
@@ -331,9 +388,8 @@ std::vector<std::string> Finder::kallsyms_places(const BuildId& kernel) const {
   std::vector<std::string> all;
   if (!paths_.symfs.empty()) {
     all.push_back(paths_.symfs + "/proc/kallsyms");
-  } else if (kernel ? kernel.matches(BuildId::from_notes(bytes_of(read_whole_file("/sys/kernel/notes"))))
-                    : is_running_release()) {
-    all.emplace_back("/proc/kallsyms");
+  } else if (is_running_kernel(kernel)) {
+    all.push_back(proc() + "/kallsyms");
   }
   if (!kernel) return all;
   for (const std::string& cache : caches(paths_.symfs.empty())) {

@@ -10,6 +10,9 @@
 
 namespace ptdecode {
 
+/// Whether a mapping of this name is plain memory, for which perf reads a perf-PID.map.
+bool is_anonymous(std::string_view path);
+
 /// A process's anonymous memory. It has no bytes, and the names in its perf-PID.map.
 class AnonymousBinary final : public NamedBinary {
  public:
@@ -22,6 +25,9 @@ class AnonymousBinary final : public NamedBinary {
   }
   std::vector<UsedFile> files() const override;
 
+  /// Empty if the process has no perf map.
+  const std::string& map_path() const;
+
  private:
   struct PerfMap {
     explicit PerfMap(const std::string& path);
@@ -30,9 +36,10 @@ class AnonymousBinary final : public NamedBinary {
   };
 
   std::optional<BinaryProblem> lack() const override;
-  std::string map_path() const;
 
   const Finder& finder_;
+  i32 pid_;
+  Lazy<std::string> map_path_;
   Lazy<PerfMap> map_;
 };
 
@@ -52,8 +59,18 @@ class JitBinary final : public NamedBinary {
 
  private:
   std::optional<BinaryProblem> lack() const override { return std::nullopt; }
+  std::string_view function_name() const;
 
   const Jitdump::Body& body_;
+  Lazy<std::string> function_name_;
+};
+
+/// Which of the two clocks of jitdump files a recording's times can be had from.
+struct RecordingClock {
+  std::optional<TimeConversion> from_tsc;
+  bool is_monotonic = false;  ///< perf record -k mono
+  bool has_trace = false;     ///< perf refuses -k with Intel PT and CoreSight
+  bool has_times = true;
 };
 
 /// A jitdump file and its functions.
@@ -62,20 +79,27 @@ class JitFile {
   /// The name of a jitdump file is jit-PID.dump.
   static bool is_named(std::string_view path);
 
-  JitFile(const Finder& finder, const std::string& path, i32 pid, TimeConversion conversion);
+  /// `mapped_at` is the time of the record that maps the file; 0 if that happened before the recording.
+  JitFile(const Finder& finder, const std::string& path, i32 pid, const RecordingClock& clock, u64 mapped_at);
 
   const std::deque<JitBinary>& binaries() const { return binaries_; }
   const std::vector<Binaries::JitLoad>& loads() const { return loads_; }
   const std::optional<BinaryProblem>& problem() const { return problem_; }
   const std::optional<UsedFile>& file() const { return file_; }
 
+  /// Set if the file's times are on another clock than the recording's.
+  const std::optional<Trouble>& guess() const { return guess_; }
+
  private:
+  void time_loads(const std::string& path, const RecordingClock& clock, u64 mapped_at);
+
   std::unique_ptr<FileImage> image_;
   Jitdump dump_;
   std::deque<JitBinary> binaries_;
   std::vector<Binaries::JitLoad> loads_;
   std::optional<BinaryProblem> problem_;
   std::optional<UsedFile> file_;
+  std::optional<Trouble> guess_;
 };
 
 }  // namespace ptdecode

@@ -62,6 +62,7 @@ Jitdump parse_jitdump(Bytes bytes) {
     return dump;
   }
   dump.arch_timestamps = (header.flags & kArchTimestamps) != 0;
+  dump.start_time = header.time;
 
   std::unordered_map<u64, std::vector<Jitdump::Line>> coming_lines;  // by address: they precede their code
   std::unordered_map<u64, size_t> body_of_index;

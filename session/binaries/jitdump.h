@@ -32,7 +32,8 @@ struct Jitdump {
     size_t body = 0;
   };
 
-  bool arch_timestamps = false;  ///< times are in the trace's ticks, not in perf's nanoseconds
+  bool arch_timestamps = false;  ///< times are in the trace's ticks, not in nanoseconds of CLOCK_MONOTONIC
+  u64 start_time = 0;            ///< when the file was begun
   std::vector<Body> bodies;
   std::vector<Placement> placements;  ///< in file order
   std::string error;                  ///< why the rest was not read, continuing a sentence that starts with the path

@@ -1,8 +1,10 @@
 #include "session/binaries/kernel.h"
 
-#include <algorithm>
-#include <unordered_map>
+#include <fmt/format.h>
 
+#include <algorithm>
+
+#include "session/binaries/bpf_code.h"
 #include "session/binaries/elf_symbols.h"
 
 namespace ptdecode {
@@ -12,38 +14,13 @@ std::string kernel_short_name(const std::string& path) {
   return path.find("vmlinux") == std::string::npos ? file_name_of(path) : "[kernel.vmlinux]";
 }
 
-/// Points the branch or reference at `field` to `distance` bytes from it. Other relocations do not affect the flow.
-void relocate(u16 machine, u32 type, u8* field, u64 distance) {
-  u32 value = load<u32>(field);
-  if (machine == EM_X86_64 && (type == R_X86_64_PC32 || type == R_X86_64_PLT32)) {
-    value = static_cast<u32>(distance);
-  } else if (machine == EM_AARCH64 && (type == R_AARCH64_CALL26 || type == R_AARCH64_JUMP26)) {
-    constexpr u32 kField = (1 << 26) - 1;
-    constexpr u64 kReach = 1 << 27;
-    if (distance + kReach < 2 * kReach) value = (value & ~kField) | (distance >> 2 & kField);
-  }
-  std::memcpy(field, &value, sizeof value);
-}
-
 }  // namespace
 
-std::string module_name(const std::string& path) {
-  std::string name = file_name_of(path);
-  if (name.starts_with('[')) {
-    const bool other = name.starts_with("[kernel.kallsyms") || name.starts_with("[guest.kernel") ||
-                       name.starts_with("[vdso") || name == "[vsyscall]";
-    return other ? "" : name;
-  }
-  for (const std::string_view ending : {".ko", ".ko.gz", ".ko.xz", ".ko.zst"}) {
-    if (!name.ends_with(ending)) continue;
-    std::replace(name.begin(), name.end(), '-', '_');
-    return "[" + name.substr(0, name.size() - ending.size()) + "]";
-  }
-  return {};
-}
-
-KernelBinary::KernelBinary(std::shared_ptr<const Finder> finder, const WantedFile& wanted, KernelAnchor anchor)
-    : ElfBinary(std::move(finder), wanted, wanted.path, kernel_short_name(wanted.path)), anchor_(std::move(anchor)) {}
+KernelBinary::KernelBinary(std::shared_ptr<const Finder> finder, const WantedFile& wanted, KernelAnchor anchor,
+                           bool traced)
+    : ElfBinary(std::move(finder), wanted, wanted.path, kernel_short_name(wanted.path)),
+      anchor_(std::move(anchor)),
+      traced_(traced) {}
 
 u64 KernelBinary::shift_of(const Kallsyms& kallsyms) const {
   return anchor_.address == 0 ? 0 : anchor_.address - kallsyms.address_of(anchor_.symbol).value_or(anchor_.address);
@@ -62,22 +39,43 @@ u64 KernelBinary::shift() const {
   });
 }
 
-const KernelBinary::Source& KernelBinary::kcore() const {
-  return kcore_.get([&]() -> Source {
+const KernelBinary::Source& KernelBinary::kcore_source() const {
+  return kcore_source_.get([&]() -> Source {
     for (const std::string& folder : finder().kcore_places(wanted().id)) {
-      std::string error;
-      auto image = ElfFile::open(folder + "/kcore", error);
-      if (!image) continue;
+      const bool live = folder == finder().proc();
+      if (live && (!traced_ || anchor_.address == 0)) continue;
+      auto kcore = live ? Kcore::open_live(folder + "/kcore") : Kcore::open_copy(folder + "/kcore");
+      if (!kcore) continue;
       auto names = std::make_unique<Kallsyms>(read_whole_file(folder + "/kallsyms"));
-      // A copy from another boot has its code elsewhere.
-      if (!names->empty() && shift_of(*names) == 0) return {folder + "/kallsyms", std::move(names), std::move(image)};
+      if (names->empty() || shift_of(*names) != 0) continue;  // another boot has its code elsewhere
+      const std::string modules = is_file(folder + "/modules") ? folder + "/modules" : "";
+      return {folder + "/kallsyms", std::move(names), std::move(kcore), modules, "\n" + read_whole_file(modules)};
     }
     return {};
   });
 }
 
+// A line of /proc/modules is "NAME SIZE USES USERS STATE 0xADDRESS", and then perhaps flags.
+bool KernelBinary::kcore_holds_module(std::string_view module, u64 start) const {
+  const Source& source = kcore_source();
+  if (source.modules_path.empty() || module.size() < 2) return source.kcore != nullptr;
+  const size_t line = source.modules.find(fmt::format("\n{} ", module.substr(1, module.size() - 2)));
+  const size_t address = source.modules.find(" 0x", line);
+  return address != std::string::npos && std::strtoull(&source.modules[address], nullptr, 16) == start;
+}
+
+bool KernelBinary::kcore_may_hold(std::string_view name, u64 start) const {
+  if (!name.starts_with(kBpfPrefix)) return true;
+  // perf makes the names of programs that were loaded before it started, so only their tags are the kernel's.
+  const std::string_view tagged = name.substr(0, name.find('_', kBpfPrefix.size()));
+  const Symbol listed = symbol(start);
+  if (listed.start == start && listed.name.starts_with(tagged)) return true;
+  // With net.core.bpf_jit_kallsyms=0 no program is listed.
+  return !lists_bpf_.get([&] { return !module_symbols("[bpf]", 0).empty(); });
+}
+
 const KernelBinary::Source& KernelBinary::kallsyms() const {
-  if (has_kcore()) return kcore();
+  if (kcore()) return kcore_source();
   return kallsyms_.get([&]() -> Source {
     for (const std::string& path : finder().kallsyms_places(wanted().id)) {
       auto names = std::make_unique<Kallsyms>(read_whole_file(path));
@@ -87,15 +85,13 @@ const KernelBinary::Source& KernelBinary::kallsyms() const {
   });
 }
 
-bool KernelBinary::names_from_vmlinux() const {
-  return !has_kcore() && finder().paths().kallsyms.empty() && symbol_file();
-}
+bool KernelBinary::names_from_vmlinux() const { return !kcore() && finder().paths().kallsyms.empty() && symbol_file(); }
 
 SymbolList KernelBinary::load_symbols() const {
   if (names_from_vmlinux()) return kernel_symbols(*symbol_file(), shift(), true);
   const Kallsyms* names = kallsyms().kallsyms.get();
   if (!names) return {};
-  return has_kcore() ? names->symbols(std::nullopt, 0) : names->symbols("", shift_of(*names));
+  return kcore() ? names->symbols(std::nullopt, 0) : names->symbols("", shift_of(*names));
 }
 
 SymbolList KernelBinary::module_symbols(std::string_view module, u64 start) const {
@@ -121,16 +117,20 @@ Function KernelBinary::function(u64 offset) const {
 
 u64 KernelBinary::address_of(std::string_view name) const {
   if (names_from_vmlinux()) {
-    const std::optional<u64> value = symbol_value(*symbol_file(), name);
-    return value ? *value + shift() : 0;
+    if (const std::optional<u64> value = symbol_value(*symbol_file(), name)) return *value + shift();
   }
   const Kallsyms* names = kallsyms().kallsyms.get();
   const std::optional<u64> address = names ? names->address_of(name) : std::nullopt;
-  return address ? *address + shift_of(*names) : 0;
+  if (!address) return 0;
+  const u64 moved = shift_of(*names);
+  if (moved == 0) return *address;
+  // From boot to boot the image moves as a whole, but modules do not move with it.
+  const bool in_image = *address >= anchor_.address - moved && *address < names->address_of("_etext").value_or(kNever);
+  return in_image ? *address + moved : 0;
 }
 
 Bytes KernelBinary::peek(u64 offset) const {
-  if (has_kcore()) return kcore().image->bytes_at(offset);
+  if (kcore()) return kcore()->code_at(offset);
   return code().elf ? code().elf->bytes_at(link_address(offset)) : Bytes{};
 }
 
@@ -138,67 +138,31 @@ std::optional<u64> KernelBinary::offset_of(u64 address) const {
   return !layout() || layout()->offset_of(address) ? std::optional(address + shift()) : std::nullopt;
 }
 
-std::string KernelBinary::path() const { return has_kcore() ? kcore().image->path() : ElfBinary::path(); }
+std::string KernelBinary::path() const { return kcore() ? kcore()->path() : ElfBinary::path(); }
 
-std::optional<BinaryProblem> KernelBinary::lack() const { return has_kcore() ? std::nullopt : ElfBinary::lack(); }
+std::optional<BinaryProblem> KernelBinary::lack() const {
+  if (!kcore()) return ElfBinary::lack();
+  return BinaryProblem{
+      .tried = {path()},
+      .cause = "it ran code, such as a module or a seccomp filter, that was not loaded when kcore was read",
+      .remedy = "record with perf record --kcore, after that code has been loaded"};
+}
 
 std::vector<UsedFile> KernelBinary::files() const {
   std::vector<UsedFile> all = ElfBinary::files();
-  if (has_kcore()) all.push_back({kcore().image->path(), "kcore_dir/kcore"});
-  if (kallsyms().kallsyms) all.push_back({kallsyms().path, has_kcore() ? "kcore_dir/kallsyms" : "proc/kallsyms"});
+  if (kcore() && kcore()->is_live()) {
+    all.push_back({"", "kcore_dir/kcore", kcore()->excerpt()});
+  } else if (kcore()) {
+    all.push_back({kcore()->path(), "kcore_dir/kcore"});
+  }
+  if (!kcore_source().modules_path.empty()) all.push_back({kcore_source().modules_path, "kcore_dir/modules"});
+  if (kallsyms().kallsyms) all.push_back({kallsyms().path, kcore() ? "kcore_dir/kallsyms" : "proc/kallsyms"});
   return all;
 }
 
-ModuleBinary::ModuleBinary(std::shared_ptr<const Finder> finder, const WantedFile& wanted, std::string name,
-                           const KernelBinary* kernel, u64 start)
-    : ElfBinary(std::move(finder), wanted, std::move(name), module_name(wanted.path)), kernel_(kernel), start_(start) {}
-
-/// In the file, a call that leaves the section or goes to a global function points at the next instruction.
-std::vector<u8> ModuleBinary::linked_text() const {
-  const ElfFile* file = code().elf.get();
-  const ElfSection* text = file ? file->section(".text") : nullptr;
-  if (!text) return {};
-  std::vector<u8> linked(text->bytes.begin(), text->bytes.end());
-  const ElfSection* table = file->section(".rela.text");
-  const ElfSection* names = file->section_of_type(SHT_SYMTAB);
-  if (!table || !names) return linked;
-
-  std::unordered_map<u32, u64> imports;
-  for (const ElfRelocation& relocation : file->relocations(*table)) {
-    if (bytes_from(linked, relocation.offset).size() < 4) continue;
-    const ElfSymbol symbol = file->symbol(*names, relocation.symbol);
-    u64 target = 0;
-    if (symbol.section == text - file->sections().data()) {
-      target = start_ + symbol.value;
-    } else if (symbol.section == SHN_UNDEF && kernel_) {
-      const auto [known, added] = imports.try_emplace(relocation.symbol);
-      if (added) known->second = kernel_->address_of(symbol.name);
-      target = known->second;
-    }
-    if (target == 0) continue;
-    relocate(file->machine(), relocation.type, &linked[relocation.offset],
-             target + relocation.addend - (start_ + relocation.offset));
-  }
-  return linked;
-}
-
-Bytes ModuleBinary::peek(u64 offset) const {
-  return bytes_from(text_.get([&] { return linked_text(); }), offset);
-}
-
-std::vector<CodeSegment> ModuleBinary::code_segments() const {
-  const ElfSection* text = layout() ? layout()->section(".text") : nullptr;
-  return text ? std::vector<CodeSegment>{{0, 0, text->size}} : std::vector<CodeSegment>{};
-}
-
-std::optional<u64> ModuleBinary::offset_of(u64 address) const {
-  const ElfSection* text = layout() ? layout()->section(".text") : nullptr;
-  return !text || address < text->size ? std::optional(address) : std::nullopt;
-}
-
-SymbolList ModuleBinary::load_symbols() const {
-  if (symbol_file()) return kernel_symbols(*symbol_file(), 0, true);
-  return kernel_ ? kernel_->module_symbols(short_name(), start_) : SymbolList();
+Bytes KsymbolBinary::peek(u64 offset) const {
+  if (!recorded_code_.empty()) return bytes_from(recorded_code_, offset - start_);
+  return kernel_ && kernel_->kcore() && kernel_->kcore_may_hold(name(), start_) ? kernel_->peek(offset) : Bytes{};
 }
 
 Symbol KsymbolBinary::symbol(u64 offset) const {
@@ -206,7 +170,8 @@ Symbol KsymbolBinary::symbol(u64 offset) const {
 }
 
 std::optional<BinaryProblem> KsymbolBinary::lack() const {
-  return BinaryProblem{.cause = "the kernel generated this code", .remedy = "record with perf record --kcore"};
+  return BinaryProblem{.cause = "the kernel generated this code",
+                       .remedy = "record with perf record --kcore, after that code has been loaded"};
 }
 
 }  // namespace ptdecode

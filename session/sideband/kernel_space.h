@@ -23,16 +23,27 @@ class KernelSpace {
   u64 start() const { return start_; }
 
  private:
+  struct Poke {
+    u64 address = 0;
+    Bytes old_bytes;
+    Bytes new_bytes;  ///< empty if the record changes nothing
+  };
+
+  static Poke parse_poke(const Record& record);
   void insert(const Mapping& mapping, Moment moment);
+  void insert_in_kernel_half(Mapping mapping, Moment moment);
+  void patch(u64 address, Bytes bytes, Moment moment);
 
   Binaries& binaries_;
   MappingTrees& trees_;
   History<MappingTrees::Tree> history_;
   u64 start_ = u64{1} << 63;
+  std::optional<u64> image_start_;
 
   /// The edges of all pages that will ever be poked. Mappings are cut there from the start, so a poke replaces a whole
   /// small mapping, and blocks decoded in the others stay valid.
   std::set<u64> cuts_;
+  std::vector<Poke> first_pokes_;  ///< of each address, in order of time
   std::map<u64, u64> ksymbol_ends_;
 };
 

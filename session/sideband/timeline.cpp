@@ -1,10 +1,12 @@
 #include "session/sideband/timeline.h"
 
 #include "session/binaries/binaries.h"
+#include "session/binaries/jit.h"
 #include "session/perfdata/format.h"
 #include "session/perfdata/tracepoints.h"
 #include "session/sideband/kernel_space.h"
 #include "session/sideband/threads.h"
+#include "session/sideband/user_spaces.h"
 
 namespace ptdecode {
 namespace {
@@ -19,6 +21,7 @@ struct Sideband {
   std::unordered_map<i32, std::vector<CpuSwitch>> switches;
   std::unordered_map<i32, u64> exits;
   bool has_guests = false;
+  std::vector<Trouble> guesses;
 };
 
 /// For each event, where next_pid lies in its samples' raw data, if it is sched:sched_switch.
@@ -37,72 +40,32 @@ std::vector<std::optional<u64>> find_next_pid_offsets(const PerfData& data) {
   return offsets;
 }
 
-struct Mmap {
-  i32 pid = -1;
-  i32 tid = -1;
-  Mapping range;
-  Bytes build_id;
-  std::string_view path;
-};
-
-std::optional<Mmap> parse_mmap(const Record& record) {
-  ByteReader reader(record.body);
-  Mmap mmap{reader.read<i32>(), reader.read<i32>(), {.start = reader.read<u64>()}};
-  mmap.range.end = mmap.range.start + std::min(reader.read<u64>(), kNever - mmap.range.start);
-  mmap.range.offset = reader.read<u64>();
-  if (record.type == PERF_RECORD_MMAP2) {
-    const size_t size = static_cast<u8>(reader.read<u32>());
-    const Bytes id = reader.take(perf_file::kLongestBuildId);
-    if ((record.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) != 0) mmap.build_id = id.first(std::min(size, id.size()));
-    reader.skip(2 * sizeof(u32));  // protection and flags
-  }
-  mmap.path = reader.text(reader.left());
-  return reader.ok() ? std::optional(mmap) : std::nullopt;
-}
-
-bool may_be_jitdump(std::string_view path) { return path.ends_with(".dump"); }
-
-/// Adds the times of the loads that may land on the code of an earlier one.
-void add_replacement_times(const std::vector<Binaries::JitLoad>& loads, std::vector<u64>& times) {
-  std::map<u64, u64> used;  // disjoint ranges
-  for (const Binaries::JitLoad& load : loads) {
-    u64 start = load.mapping.start;
-    u64 end = load.mapping.end;
-    const size_t before = used.size();
-    for (auto next = used.lower_bound(end); next != used.begin() && std::prev(next)->second > start;) {
-      start = std::min(start, std::prev(next)->first);
-      end = std::max(end, std::prev(next)->second);
-      used.erase(std::prev(next));
-    }
-    if (used.size() != before) times.push_back(load.time);
-    if (start < end) used.emplace(start, end);
-  }
-}
-
-bool is_anonymous(std::string_view path) { return path.starts_with("//anon") || path.starts_with("[anon:"); }
-
 /// Applies the records, in order.
 class Builder {
  public:
   Builder(const PerfData& data, Binaries& binaries, Sideband& sideband)
-      : data_(data), binaries_(binaries), out_(sideband), next_pid_offsets_(find_next_pid_offsets(data)) {}
+      : data_(data),
+        binaries_(binaries),
+        out_(sideband),
+        user_(binaries, sideband.trees, sideband.threads),
+        next_pid_offsets_(find_next_pid_offsets(data)) {}
 
   void build() {
     for (const size_t count = data_.record_count(); number_ < count; ++number_) {
-      if (!jit_loads_.empty()) load_jit_code(data_.record_time(number_));
+      // Code that was loaded before a record must be there before that record is applied.
+      if (user_.awaits_jit_code()) user_.load_jit_code(data_.record_time(number_), number_);
       apply(data_.record(number_));
     }
-    load_jit_code(kNever);
+    user_.load_jit_code(kNever, number_);
+    out_.guesses = binaries_.guesses();
+    for (Trouble& guess : user_.guesses()) out_.guesses.push_back(std::move(guess));
   }
 
  private:
-  struct PendingLoad {
-    Threads::Process process;
-    Mapping mapping;
-  };
-
   /// The first moment at which the current record has been applied.
   Moment moment() const { return number_ + 1; }
+
+  Threads::Process process_of(i32 pid, i32 tid) { return out_.threads.meet(pid, tid, moment()).process; }
 
   void apply(const Record& record) {
     const u16 mode = record.misc & PERF_RECORD_MISC_CPUMODE_MASK;
@@ -131,7 +94,10 @@ class Builder {
     const auto pid = reader.read<i32>();
     const auto tid = reader.read<i32>();
     const std::string_view comm = reader.text(reader.left());
-    if (reader.ok()) out_.threads.rename(pid, tid, comm, (record.misc & PERF_RECORD_MISC_COMM_EXEC) != 0, moment());
+    if (!reader.ok()) return;
+    const bool exec = (record.misc & PERF_RECORD_MISC_COMM_EXEC) != 0;
+    out_.threads.rename(pid, tid, comm, exec, moment());
+    if (exec) user_.exec(process_of(pid, tid));
   }
 
   void apply_task(const Record& record) {
@@ -142,40 +108,17 @@ class Builder {
       out_.exits.emplace(task.tid, number_);
     } else {
       // The recorder flags the forks that it invents for running processes, whose own mappings follow.
-      out_.threads.fork(task, (record.misc & PERF_RECORD_MISC_FORK_EXEC) == 0, moment());
+      const bool is_real = (record.misc & PERF_RECORD_MISC_FORK_EXEC) == 0;
+      out_.threads.fork(task, is_real, moment());
+      if (is_real) user_.fork(process_of(task.parent_pid, task.parent_tid), process_of(task.pid, task.tid));
     }
   }
 
   void apply_mmap(const Record& record, bool in_kernel) {
     const std::optional<Mmap> mmap = parse_mmap(record);
     if (!mmap) return;
-    const auto& [pid, tid, recorded, build_id, path] = *mmap;
-    if (in_kernel) return out_.kernel.map(path, build_id, recorded, moment());
-
-    const Threads::Thread thread = out_.threads.meet(pid, tid, moment());
-    // Each change of protection is recorded as a new mapping, which would hide the code that the jitdump describes.
-    if (jit_processes_.contains(thread.process) && is_anonymous(path)) return;
-    map(thread.process, binaries_.user_mapping(pid, path, build_id, recorded), moment());
-    if (may_be_jitdump(path) && jit_dumps_.emplace(thread.process, path).second) {
-      for (const Binaries::JitLoad& load : binaries_.jit_loads(pid, path)) {
-        jit_processes_.insert(thread.process);
-        jit_loads_.emplace(record.time == 0 ? 0 : load.time, PendingLoad{thread.process, load.mapping});
-      }
-    }
-  }
-
-  void map(Threads::Process process, const Mapping& mapping, Moment from) {
-    History<MappingTrees::Tree>& history = out_.threads.mappings(process);
-    history.set(from, out_.trees.insert(history.latest(), mapping));
-  }
-
-  /// Code that was loaded before `time` must be there before the current record is.
-  void load_jit_code(u64 time) {
-    while (!jit_loads_.empty() && (jit_loads_.begin()->first < time || jit_loads_.begin()->first == 0)) {
-      const PendingLoad& load = jit_loads_.begin()->second;
-      map(load.process, load.mapping, number_);
-      jit_loads_.erase(jit_loads_.begin());
-    }
+    if (in_kernel) return out_.kernel.map(mmap->path, mmap->build_id, mmap->range, moment());
+    user_.map(*mmap, record.time, moment());
   }
 
   void apply_switch(const Record& record) {
@@ -206,25 +149,25 @@ class Builder {
   const PerfData& data_;
   Binaries& binaries_;
   Sideband& out_;
+  UserSpaces user_;
   std::vector<std::optional<u64>> next_pid_offsets_;
   size_t number_ = 0;
-  std::multimap<u64, PendingLoad> jit_loads_;  ///< by time
-  std::set<std::pair<Threads::Process, std::string_view>> jit_dumps_;
-  std::set<Threads::Process> jit_processes_;
 };
 
 }  // namespace
 
 const PerfData& mark_jit_replacements(PerfData& data, Binaries& binaries) {
-  std::set<std::string_view> dumps;
+  std::set<std::pair<i32, std::string_view>> dumps;
   std::vector<u64> times;
   for (size_t number = 0, count = data.record_count(); number < count; ++number) {
     const u32 type = data.record_type(number);
     if (type != PERF_RECORD_MMAP && type != PERF_RECORD_MMAP2) continue;
     const Record record = data.record(number);
     const std::optional<Mmap> mmap = parse_mmap(record);
-    if (!mmap || record.time == 0 || !may_be_jitdump(mmap->path) || !dumps.insert(mmap->path).second) continue;
-    add_replacement_times(binaries.jit_loads(mmap->pid, mmap->path), times);
+    if (!mmap || !JitFile::is_named(mmap->path) || !dumps.emplace(mmap->pid, mmap->path).second) continue;
+    for (const Binaries::JitLoad& load : binaries.jit_loads(mmap->pid, mmap->path, mmap->range.start, record.time)) {
+      if (load.replaces && load.time != 0) times.push_back(load.time);
+    }
   }
   data.add_time_marks(times);
   return data;
@@ -274,5 +217,6 @@ std::optional<u64> Timeline::exit_record(i32 tid) const {
 
 u64 Timeline::kernel_start() const { return impl_->kernel.start(); }
 bool Timeline::has_guests() const { return impl_->has_guests; }
+const std::vector<Trouble>& Timeline::guesses() const { return impl_->guesses; }
 
 }  // namespace ptdecode

@@ -4,8 +4,10 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "decoder/flow/context.h"
+#include "ptdecode/trouble.h"
 
 namespace ptdecode {
 
@@ -56,6 +58,9 @@ class Timeline {
 
   /// Whether any record comes from a virtual machine.
   bool has_guests() const;
+
+  /// Where the records do not tell which code was mapped, or from when.
+  const std::vector<Trouble>& guesses() const;
 
  private:
   struct Impl;

@@ -7,15 +7,20 @@
 #include "session/binaries/binaries.h"
 #include "session/sideband/mapping_trees.h"
 #include "tests/support/paths.h"
+#include "tests/support/process.h"
 #include "tests/support/recording_builder.h"
 
 namespace ptdecode::test {
 namespace {
 
+using testing::AllOf;
 using testing::ElementsAre;
+using testing::HasSubstr;
 using Cause = CpuSwitch::Cause;
 
 constexpr u64 kKernel = 0xffffffff81000000;
+constexpr u64 kHuge = 2 << 20;
+constexpr char kDump[] = "/tmp/jit-7.dump";
 constexpr Moment kEnd = kNever - 1;
 
 class TimelineTest : public testing::Test {
@@ -26,6 +31,21 @@ class TimelineTest : public testing::Test {
     data_ = recording_.open();
     binaries_ = std::make_unique<Binaries>(*data_, SearchPaths{.symfs = folder_.path()});
     timeline_ = std::make_unique<Timeline>(mark_jit_replacements(*data_, *binaries_), *binaries_);
+  }
+
+  struct JitClock {
+    bool tsc = false;
+    u64 start = 0;
+  };
+
+  /// 20 and 30 ns after its start, it loads a byte of that value at 0x5000.
+  void write_jitdump(JitClock clock) const {
+    ByteWriter dump;
+    dump.put(u32{0x4A695444}, u32{1}, u32{40}, u32{62}, u32{0}, u32{7}, clock.start, u64{clock.tsc});
+    for (const u8 time : {20, 30}) {
+      dump.put(u32{0}, u32{59}, clock.start + time, 7, 7, u64{0x5000}, u64{0x5000}, u64{1}, u64{time}, 'f', '\0', time);
+    }
+    write_file(folder_.path().string() + kDump, dump.str());
   }
 
   Task task(i32 tid, Moment moment = kEnd) const { return timeline_->scope(-1, tid, moment).task; }
@@ -127,6 +147,15 @@ TEST_F(TimelineTest, A32BitKernelStartsAtItsLowestMapping) {
   EXPECT_EQ(name_at(7, 0xbf000000), "[a]");
 }
 
+TEST_F(TimelineTest, MappingsOfA32BitKernelMayEndAtTheLastOf64Bits) {
+  recording_.kernel_mmap(0xc0008000, kNever - 0xc0008000, "[kernel.kallsyms]_text", 0xc0008000);
+  recording_.kernel_mmap(0xbf000000, kNever - 0xbf000000, "/lib/modules/a.ko");
+  build();
+  EXPECT_EQ(timeline_->kernel_start(), 0xbf000000U);
+  EXPECT_EQ(name_at(7, 0xbf000000), "[a]");
+  EXPECT_EQ(name_at(7, 0xc0108000), "[kernel.kallsyms]");
+}
+
 TEST_F(TimelineTest, AKsymbolLastsUntilItIsUnregistered) {
   constexpr u64 kAddress = 0xffffffffc0000000;
   recording_.ksymbol(kAddress, 64, "trampoline").text_poke(kAddress, {}, bytes_of("\xc3"));
@@ -150,19 +179,88 @@ TEST_F(TimelineTest, APokeReplacesOnlyItsOwnPages) {
 }
 
 TEST_F(TimelineTest, JitCodeIsReplacedAtItsTimeEvenBetweenRecords) {
-  ByteWriter dump;
-  dump.put(u32{0x4A695444}, u32{1}, u32{40}, u32{62}, u32{0}, u32{7}, u64{0}, u64{0});
-  for (const u64 time : {20, 30}) {
-    dump.put(u32{0}, u32{59}, time, 7, 7, u64{0x5000}, u64{0x5000}, u64{1}, time).put('f', '\0', static_cast<u8>(time));
-  }
-  write_file(folder_ / "tmp/jit-7.dump", dump.str());
-  recording_.mmap(0x1000, 0x1000, "/tmp/jit-7.dump").at(10).comm("vm").at(40).mmap(0x5000, 0x1000, "//anon");
+  write_jitdump({.tsc = true});
+  recording_.time_conversion(0, 1, 0).mmap(0x1000, 0x1000, kDump).at(10).comm("vm").at(40).comm("later");
   build();
   ASSERT_EQ(data_->record_time(2), 30U);
   EXPECT_EQ(byte_at(7, 0x5000, 1), -1);
   EXPECT_EQ(byte_at(7, 0x5000, 2), 20);
   EXPECT_EQ(byte_at(7, 0x5000, 3), 30);
+  EXPECT_THAT(timeline_->guesses(), testing::IsEmpty());
+}
+
+TEST_F(TimelineTest, JitCodeKeepsItsTimesInAProcessThatRanAlready) {
+  write_jitdump({.tsc = true});
+  recording_.time_conversion(0, 1, 0).at(0).mmap(0x1000, 0x1000, kDump).at(25).comm("vm").at(40).comm("later");
+  build();
+  EXPECT_EQ(byte_at(7, 0x5000, 2), 20);
   EXPECT_EQ(byte_at(7, 0x5000), 30);
+}
+
+TEST_F(TimelineTest, AJitdumpOnAnotherClockIsAlignedByItsHeaderAndReported) {
+  write_jitdump({.start = 9000000});
+  recording_.at(100).mmap(0x1000, 0x1000, kDump).at(110).comm("vm").at(140).comm("later");
+  build();
+  ASSERT_EQ(data_->record_time(2), 130U);
+  EXPECT_EQ(byte_at(7, 0x5000, 1), 20);
+  EXPECT_EQ(byte_at(7, 0x5000, 3), 30);
+  ASSERT_EQ(timeline_->guesses().size(), 1U);
+  EXPECT_THAT(timeline_->guesses()[0].line(), AllOf(HasSubstr("another clock"), HasSubstr("ARCH_TIMESTAMP")));
+}
+
+TEST_F(TimelineTest, AJitdumpFitsARecordingOnTheMonotonicClock) {
+  write_jitdump({});
+  recording_.attr().use_clockid = 1;
+  recording_.attr().clockid = CLOCK_MONOTONIC;
+  recording_.mmap(0x1000, 0x1000, kDump).at(10).comm("vm");
+  build();
+  EXPECT_EQ(byte_at(7, 0x5000, 1), -1);
+  EXPECT_THAT(timeline_->guesses(), testing::IsEmpty());
+}
+
+TEST_F(TimelineTest, MemoryThatIsAnnouncedAgainHidesNoJitCode) {
+  write_jitdump({});
+  recording_.mmap(0x1000, 0x1000, kDump).at(40);
+  for (const char* name : {"//anon", "/memfd:doublemapper (deleted)", "/dev/zero (deleted)", "/dev/shm/x (deleted)"}) {
+    recording_.mmap(0x4000, 0x2000, name);
+  }
+  recording_.mmap(0x8000, 0x1000, "//anon");
+  build();
+  EXPECT_EQ(byte_at(7, 0x5000), 30);
+  EXPECT_EQ(name_at(7, 0x8000), "/tmp/perf-7.map");
+}
+
+TEST_F(TimelineTest, AProgramKeepsItsCodeOnAnyMemoryThatReplacesIt) {
+  recording_.exec("app").mmap(0x401000, 0x5000, "/app", 0x1000).mmap(0x402000, 0x1000, "//anon").fork(9, 9);
+  recording_.thread(9).mmap(0x400000, kHuge, "/dev/hugepages/libhugetlbfs.tmp.x (deleted)");
+  recording_.thread(7).exec("next").mmap(0x900000, 0x1000, "/next").mmap(0x404000, 0x1000, "//anon");
+  build();
+  EXPECT_EQ(name_at(7, 0x402000), "/app");
+  EXPECT_EQ(find(7, 0x402000)->offset, 0x2000U);
+  EXPECT_EQ(name_at(9, 0x401000), "/app");
+  EXPECT_THAT(name_at(9, 0x400000), HasSubstr("libhugetlbfs"));
+  EXPECT_EQ(name_at(7, 0x404000), "/tmp/perf-7.map");
+  EXPECT_THAT(timeline_->guesses(), ElementsAre(testing::Field(&Trouble::binary, "/app")));
+}
+
+TEST_F(TimelineTest, ALibraryKeepsItsCodeOnHugePagesButNotAfterItWasUnloaded) {
+  constexpr u64 kLibrary = 0x7f0000000000;
+  recording_.mmap(0x401000, 0x1000, "/app").mmap(kLibrary - 0x1000, 3 * kHuge, "/lib.so");
+  recording_.mmap(kLibrary, kHuge, "//anon").mmap(kLibrary + kHuge, 0x10000, "//anon");
+  recording_.mmap(kLibrary + 2 * kHuge, kHuge, "//anon");
+  build();
+  EXPECT_EQ(name_at(7, kLibrary), "/lib.so");
+  EXPECT_EQ(name_at(7, kLibrary + kHuge), "/tmp/perf-7.map") << "not huge pages";
+  EXPECT_EQ(name_at(7, kLibrary + 2 * kHuge), "/tmp/perf-7.map") << "it reaches beyond the library";
+}
+
+TEST_F(TimelineTest, HugePagesThatWereThereBeforeTheRecordingAreFoundBesideTheFile) {
+  write_file(folder_ / "app.s", ".fill 0x4000, 1, 0x90\n");
+  ASSERT_EQ(run({"gcc", "-nostdlib", "-static", "-e0", folder_ / "app.s", "-o", folder_ / "app"}).status, 0);
+  recording_.mmap(0x401000, 0x1000, "//anon").mmap(0x402000, 0x1000, "/app", 0x2000).mmap(0x403000, 0x4000, "//anon");
+  build();
+  for (const u64 address : {0x401000, 0x403000, 0x404fff}) EXPECT_EQ(byte_at(7, address), 0x90) << address;
+  EXPECT_EQ(name_at(7, 0x405000), "/tmp/perf-7.map");
 }
 
 TEST_F(TimelineTest, ListsTheSwitchesOfEachCpu) {

@@ -1,7 +1,5 @@
 #include <netinet/in.h>
-#include <sys/auxv.h>
 #include <sys/socket.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <random>
@@ -151,6 +149,15 @@ TEST_F(Search, UsesADeletedFilesSuccessorOnlyIfItsIdMatches) {
   EXPECT_EQ(map(name, kId).name(), name);
 }
 
+TEST_F(Search, ADeletedFileCanBeSupplied) {
+  open();
+  EXPECT_THAT(map("/opt/app/server (deleted)").bytes(0), IsEmpty());
+  EXPECT_THAT(messages(), ElementsAre(testing::EndsWith("ran with --binaries DIR")));
+  place("whole", "extra/server");
+  open({.directories = {at("extra")}});
+  EXPECT_EQ(map("/opt/app/server (deleted)").path(), at("extra/server"));
+}
+
 TEST_F(Search, StaysInsideTheSymfs) {
   shell("mkdir symfs");
   open({.symfs = at("symfs")});
@@ -219,32 +226,6 @@ TEST_F(Search, FindsBundledFilesAgain) {
     EXPECT_EQ(map(path).symbol(hidden_).name, "hidden");
     EXPECT_EQ(map(path).lines(hidden_).at(0).line, 1);
   }
-}
-
-TEST_F(Search, TakesTheVdsoFromTheCache) {
-  features_.build_ids = {{"[vdso]", kId}};
-  place("whole", "home/.debug/.build-id/11/22334455667788/vdso");
-  const Mapping mapping = open().user_mapping(7, "[vdso]", {}, {0x7000, 0x9000, 0x7000});
-  EXPECT_EQ(mapping.offset, 0);
-  EXPECT_EQ(binary_of(mapping).name(), "[vdso]");
-  EXPECT_EQ(binary_of(mapping).symbol(hidden_).name, "hidden");
-}
-
-TEST_F(Search, TakesItsOwnVdsoOnlyForTheSameKernel) {
-  if (getauxval(AT_SYSINFO_EHDR) == 0) GTEST_SKIP() << "this kernel maps no vdso";
-  features_.os_release = "0.1";
-  open();
-  EXPECT_THAT(map("[vdso]").bytes(0), IsEmpty());
-
-  utsname host{};
-  uname(&host);
-  features_.os_release = host.release;
-  open();
-  EXPECT_THAT(map("[vdso]", kId).bytes(0), IsEmpty());
-  EXPECT_THAT(map("[vdso]").functions(), Contains(testing::Field(&Function::name, HasSubstr("clock_gettime"))));
-  bundle("bundle");
-  open({.symfs = at("bundle")});
-  EXPECT_THAT(first(4, map("[vdso]").bytes(0)), ElementsAre(0x7f, 'E', 'L', 'F'));
 }
 
 TEST_F(Search, OpenBinaryNamesTheCause) {

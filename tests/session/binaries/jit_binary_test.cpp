@@ -43,8 +43,9 @@ TEST_F(Jit, LoadsAndMovesCode) {
   const auto loads = open({.recording = at("perf.data")}).jit_loads(7, kDump);
   ASSERT_EQ(loads.size(), 3);
   const Binary& moved = binary_of(loads[0].mapping);
-  EXPECT_THAT(loads[0], FieldsAre(100, FieldsAre(0x5000, 0x5003, testing::_, &moved)));
-  EXPECT_THAT(loads[1], FieldsAre(200, FieldsAre(0x6000, 0x6003, testing::_, &moved)));
+  EXPECT_THAT(loads[0], FieldsAre(100, FieldsAre(0x5000, 0x5003, testing::_, &moved), false));
+  EXPECT_THAT(loads[1], FieldsAre(200, FieldsAre(0x6000, 0x6003, testing::_, &moved), false));
+  EXPECT_TRUE(loads[2].replaces);
   EXPECT_EQ(moved.name(), "/work/jitted-7-1.so");
   const u64 offset = loads[1].mapping.offset_of(0x6001);
   EXPECT_THAT(first(9, moved.bytes(offset)), ElementsAre(0x90, 0xc3));
@@ -67,6 +68,20 @@ TEST_F(Jit, ConvertsArchTimestamps) {
   conversion_ = {.shift = 1, .mult = 3, .zero = 1000};
   write_file(at("symfs") + kDump, sample_dump(1));
   EXPECT_EQ(open({.symfs = at("symfs")}).jit_loads(7, kDump).at(0).time, 1150);
+}
+
+TEST_F(Jit, DemanglesNames) {
+  write_file(at("symfs") + kDump, sample_dump() + load_record(400, 0x7000, 3, "_ZN3jit4stubEv", "\xc3"));
+  const Mapping stub = open({.symfs = at("symfs")}).jit_loads(7, kDump).back().mapping;
+  EXPECT_EQ(binary_of(stub).symbol(stub.offset).name, "jit::stub");
+}
+
+TEST_F(Jit, APerfMapNamesAMemfdToo) {
+  constexpr char kMemfd[] = "/memfd:doublemapper (deleted)";
+  write_file(at("symfs/tmp/perf-7.map"), "5000 10 Program.Main\n");
+  const Mapping named = open({.symfs = at("symfs")}).user_mapping(7, kMemfd, {}, {0x4000, 0x8000, 0x100000});
+  EXPECT_EQ(binary_of(named).symbol(named.offset_of(0x5000)).name, "Program.Main");
+  EXPECT_EQ(binary_of(binaries_->user_mapping(8, kMemfd, {}, {0x4000, 0x8000, 0})).name(), kMemfd);
 }
 
 TEST_F(Jit, KeepsWhatPrecedesDamageAndSaysSo) {

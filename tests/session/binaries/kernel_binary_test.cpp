@@ -103,12 +103,12 @@ TEST_F(Kernel, CachedKallsymsNamesModules) {
 
 TEST_F(Kernel, KcoreCoversModulesAndGeneratedCode) {
   write_file(at("perf.data/kcore_dir/kallsyms"), kallsyms_at(kText));
-  compile("core.s", ".fill 32, 1, 0xcc\n.section .modules, \"ax\"\n.fill 0x2000, 1, 0xf4\n", "as -o core.o");
+  compile("core.s", ".fill 32, 1, 0x50\n.section .modules, \"ax\"\n.fill 0x2000, 1, 0xf4\n", "as -o core.o");
   shell(fmt::format("ld -s -e0 -Ttext={:#x} --section-start=.modules={:#x} core.o -o perf.data/kcore_dir/kcore", kText,
                     kModule));
   for (const SearchPaths& paths :
        {SearchPaths{.symfs = at("symfs"), .recording = at("perf.data")}, SearchPaths{.symfs = at("bundle")}}) {
-    EXPECT_THAT(first(1, boot(paths).bytes(kText)), ElementsAre(0xcc));
+    EXPECT_THAT(first(1, boot(paths).bytes(kText)), ElementsAre(0x50));
     const Mapping module = load_module(kModulePath);
     EXPECT_EQ(binary_of(module).name(), "[kernel.kallsyms]");
     EXPECT_EQ(binary_of(module).symbol(module.offset + 8).name, "play");
@@ -135,6 +135,65 @@ TEST_F(Kernel, ModulesAreUnpackedAndLinked) {
     EXPECT_EQ(kModule + 5 + load<i32>(&jump[1]), kText + 16);
     if (ending == ".zst") continue;  // not every libdw is built to read these
     EXPECT_THAT(module.lines(mapping.offset), ElementsAre(FieldsAre(HasSubstr("module.c"), 2, "play")));
+  }
+}
+
+TEST_F(Kernel, ModuleSectionsFollowEachOtherAsTheKernelLoadsThem) {
+  compile("module.s", R"(.macro function name
+.type \name, @function
+\name:
+.endm
+function play
+  jmp rare
+  call from_another_module
+.data
+  .fill 100
+.section .init.text, "ax"
+function begin
+  .fill 50, 1, 0x90
+.section .text.unlikely, "ax"
+.balign 32
+  nop
+function rare
+  jne play
+  call schedule
+)",
+          "as -g -o symfs/snd-demo.ko");
+  boot({.symfs = at("symfs"), .directories = {at("symfs")}});
+  const Binary& module = binary_of(load_module(std::string(kModulePath) + ".xz"));
+  constexpr u64 kRare = 33;
+  EXPECT_EQ(module.symbol(kRare).name, "rare");
+  EXPECT_EQ(module.function(kRare + 6).name, "rare");
+  EXPECT_THAT(module.lines(kRare), ElementsAre(FieldsAre(HasSubstr("module.s"), 17, "rare")));
+  EXPECT_EQ(module.offset_of(module.link_address(kRare)), kRare);
+  const Bytes rare = module.bytes(kRare);
+  ASSERT_EQ(rare.size(), 11);
+  EXPECT_EQ(kRare + 6 + load<i32>(&rare[2]), 0);
+  EXPECT_EQ(kModule + kRare + 11 + load<i32>(&rare[7]), kText + 16);
+
+  // The call's target is unknown, so the code ends before it.
+  const Bytes play = module.bytes(0);
+  ASSERT_EQ(play.size(), 5);
+  EXPECT_EQ(5 + load<i32>(&play[1]), kRare);
+  EXPECT_THAT(messages(), IsEmpty());
+  EXPECT_THAT(module.bytes(5), IsEmpty());
+  EXPECT_THAT(messages(), ElementsAre(HasSubstr("--kcore")));
+
+  write_file(at("symfs/proc/kallsyms"),
+             kallsyms_at(kText) + fmt::format("{:x} T from_another_module\t[other]\n", kModule + 0x5000));
+  boot({.symfs = at("symfs"), .directories = {at("symfs")}});
+  const Bytes call = load_module("[snd_demo]").bytes(5);
+  ASSERT_GE(call.size(), 5);
+  EXPECT_EQ(10 + load<i32>(&call[1]), 0x5000);
+}
+
+TEST_F(Kernel, ArmModulesAreLinked) {
+  for (const auto& [assembler, call] :
+       {std::pair("aarch64-linux-gnu-as", 0x94000004U), std::pair("arm-linux-gnueabihf-as", 0xeb000002U)}) {
+    compile("module.s", "bl rare\n.section .text.unlikely, \"ax\"\n.balign 16\n.globl rare\nrare: nop\n",
+            fmt::format("{} -o symfs/snd_demo.ko", assembler));
+    open({.symfs = at("symfs")});
+    EXPECT_EQ(ByteReader(load_module("[snd_demo]").bytes(0)).read<u32>(), call) << assembler;
   }
 }
 
