@@ -3,6 +3,7 @@ find_package(GTest REQUIRED)
 set(PTDECODE_SIM_BUILD "" CACHE PATH "Another build folder, whose simulator and corpus this one uses")
 
 add_subdirectory(sim)
+add_subdirectory(kernel)
 if(NOT PTDECODE_SIM_BUILD)
   add_subdirectory(bench)
 endif()
