@@ -1,6 +1,9 @@
-// Blocks are found through a table for each image that mirrors its code: a page of list heads for every 16 KiB that
+// Blocks are found through a table for each image that mirrors its code: a page of list heads for every 4 KiB that
 // ran, and a list for every 16 bytes. Code that runs together lies together, so unlike a hash table's, these lookups
 // mostly hit the cache. Lists only grow, by compare-and-swap, so nothing is locked.
+//
+// When the room for tables or pages runs out, they are used a second time. A list then has blocks of several places,
+// and is longer, but no number of images is too large.
 #include "decoder/code/block_cache.h"
 
 #include <algorithm>
@@ -17,10 +20,11 @@ namespace ptdecode {
 namespace {
 
 constexpr size_t kBlockBytes = size_t{1} << 29;  // 16 Mi blocks
-constexpr size_t kIndexBytes = size_t{1} << 28;
+constexpr size_t kTableBytes = size_t{1} << 26;
+constexpr size_t kListBytes = size_t{1} << 27;
 constexpr ImageId kMaxImages = 1 << 24;
 constexpr u32 kListSpan = 16;
-constexpr u32 kPageSpan = 16 << 10;
+constexpr u32 kPageSpan = 4 << 10;
 
 using Link = std::atomic<u32>;
 
@@ -36,15 +40,32 @@ u32 publish(Link& link, u32 value) {
   return link.compare_exchange_strong(known, value, std::memory_order_acq_rel) ? value : known;
 }
 
+/// Links that are handed out in rows, round and round.
+class LinkRing {
+ public:
+  /// `bytes` is a power of two.
+  explicit LinkRing(size_t bytes) : arena_(bytes), mask_(arena_.size() - 1) {}
+
+  /// The number of the row's first link; never 0.
+  u32 take(u64 count) { return next_.fetch_add(count, std::memory_order_relaxed) | u32{1} << 31; }
+
+  Link& operator[](u32 number) const { return arena_.at<Link>(number * sizeof(Link) & mask_); }
+
+ private:
+  Arena arena_;
+  size_t mask_;
+  std::atomic<u32> next_ = 0;
+};
+
 /// Images by id. Reading takes no lock: pages are added, never moved.
 class ImageTable {
  public:
   struct Entry {
     Image image;
-    u32 pages = 0;  ///< in the index: a link to each page of list heads
+    u32 pages = 0;  ///< where its table starts, which has a link to each page of list heads
   };
 
-  ImageId intern(const Image& image, Arena& index) {
+  ImageId intern(const Image& image, LinkRing& tables) {
     const std::lock_guard lock(mutex_);
     const Key key{image.code, image.begin, image.end, image.isa};
     if (const auto found = ids_.find(key); found != ids_.end()) return found->second;
@@ -52,7 +73,7 @@ class ImageTable {
     if (id >= kMaxImages) throw LimitExceeded("the trace runs more different mappings than the limit allows");
     auto& page = pages_[id / kPageSize];
     if (!page) page = std::make_unique<Entry[]>(kPageSize);
-    page[id % kPageSize] = {image, index.allocate(((image.end - image.begin) / kPageSpan + 1) * sizeof(Link))};
+    page[id % kPageSize] = {image, tables.take((image.end - image.begin) / kPageSpan + 1)};
     ids_.emplace(key, id);
     return id;
   }
@@ -73,7 +94,8 @@ class ImageTable {
 struct BlockCache::Impl {
   Arena blocks{kBlockBytes};
   Arena relatives{blocks.size() / sizeof(Block) * sizeof(Relatives)};
-  Arena index{kIndexBytes};
+  LinkRing tables{kTableBytes};
+  LinkRing lists{kListBytes};
   ImageTable images;
 
   Impl() {
@@ -84,17 +106,18 @@ struct BlockCache::Impl {
   Relatives& relatives_of(BlockId id) const { return relatives.at<Relatives>(id / sizeof(Block) * sizeof(Relatives)); }
 
   Link& list_at(const ImageTable::Entry& entry, u32 offset) {
-    Link& link = index.at<Link>(entry.pages + offset / kPageSpan * sizeof(Link));
+    Link& link = tables[entry.pages + offset / kPageSpan];
     u32 page = link.load(std::memory_order_acquire);
     if (page == 0) {
       const u64 span = std::min<u64>(kPageSpan, entry.image.end - entry.image.begin);
-      page = publish(link, index.allocate((span + kListSpan - 1) / kListSpan * sizeof(Link)));
+      page = publish(link, lists.take((span + kListSpan - 1) / kListSpan));
     }
-    return index.at<Link>(page + offset % kPageSpan / kListSpan * sizeof(Link));
+    return lists[page + offset % kPageSpan / kListSpan];
   }
 
-  BlockId find(BlockId list, u32 offset) const {
-    while (list != 0 && block_of(list).offset != offset) list = relatives_of(list).next_in_list;
+  BlockId find(BlockId list, ImageId image, u32 offset) const {
+    while (list != 0 && (block_of(list).offset != offset || block_of(list).image != image))
+      list = relatives_of(list).next_in_list;
     return list;
   }
 
@@ -144,7 +167,7 @@ BlockCache::BlockCache() : impl_(std::make_unique<Impl>()) {}
 BlockCache::~BlockCache() = default;
 
 Blocks BlockCache::blocks() const { return Blocks(impl_->blocks.base()); }
-ImageId BlockCache::intern(const Image& image) { return impl_->images.intern(image, impl_->index); }
+ImageId BlockCache::intern(const Image& image) { return impl_->images.intern(image, impl_->tables); }
 const Image& BlockCache::image(ImageId id) const { return impl_->images[id].image; }
 
 BlockId BlockCache::at(ImageId image, u32 offset) {
@@ -153,7 +176,7 @@ BlockId BlockCache::at(ImageId image, u32 offset) {
   Link& list = impl_->list_at(entry, offset);
   BlockId first = list.load(std::memory_order_acquire);
   for (BlockId made = 0;;) {
-    if (const BlockId found = impl_->find(first, offset)) return found;
+    if (const BlockId found = impl_->find(first, image, offset)) return found;
     if (made == 0) made = impl_->decode(image, offset);
     if (made == 0) return 0;
     impl_->relatives_of(made).next_in_list = first;
