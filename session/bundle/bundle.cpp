@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zstd.h>
 
 #include <algorithm>
 #include <array>
@@ -13,16 +12,18 @@
 #include "session/binaries/file_image.h"
 #include "session/bundle/layout.h"
 #include "session/bundle/libarchive.h"
+#include "session/bundle/zstd_stream.h"
 #include "session/limits.h"
 #include "session/perfdata/storage.h"
+#include "session/rethrow.h"
 
 namespace ptdecode {
 namespace {
 
 using namespace bundle_layout;
 
-constexpr size_t kBlockSize = 1 << 18;  // holds zstd's largest block, so also the first tar header
-constexpr u64 kMemberCost = 4096;       // what even an empty file or folder takes of a disk
+constexpr size_t kBlockSize = 1 << 18;
+constexpr u64 kMemberCost = 4096;  // what even an empty file or folder takes of a disk
 constexpr u64 kMaxManifestSize = 1 << 16;
 constexpr size_t kMaxDepth = 256;
 
@@ -31,13 +32,11 @@ bool is_tar_zst(const ByteSource& source, u64 size) {
   source.read(0, std::span(header).first(sizeof(u32)));
   if (load<u32>(header.data()) != ZSTD_MAGICNUMBER) return false;
 
-  std::vector<u8> start(std::min<u64>(size, kBlockSize));
-  source.read(0, start);
-  const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(), ZSTD_freeDCtx);
-  if (!context) throw std::bad_alloc();
-  ZSTD_inBuffer input{start.data(), start.size(), 0};
-  ZSTD_outBuffer output{header.data(), header.size(), 0};
-  ZSTD_decompressStream(context.get(), &output, &input);
+  try {
+    ZstdReader(source, size).read(header);
+  } catch (const BadInput&) {
+    return false;  // it is then reported as a damaged compressed file
+  }
   constexpr size_t kTarMagicAt = 257;
   return load<u64>(header.data()) != perf_file::kMagic && std::memcmp(&header[kTarMagicAt], "ustar", 5) == 0;
 }
@@ -48,9 +47,9 @@ std::vector<std::string> components_of(const std::string& path) {
   for (size_t at = 0, end = 0; at < path.size(); at = end + 1) {
     end = std::min(path.find('/', at), path.size());
     std::string name = path.substr(at, end - at);
-    if (end == 0 || name == "..") throw std::runtime_error("the member '" + path + "' leads out of the bundle");
+    if (end == 0 || name == "..") throw BadInput("the member '" + path + "' leads out of the bundle");
     if (!name.empty() && name != ".") names.push_back(std::move(name));
-    if (names.size() > kMaxDepth) throw std::runtime_error(fmt::format("a member is over {} folders deep", kMaxDepth));
+    if (names.size() > kMaxDepth) throw LimitExceeded(fmt::format("a member is over {} folders deep", kMaxDepth));
   }
   return names;
 }
@@ -66,42 +65,40 @@ class Bundle::Unpacker {
 
  private:
   Unpacker(const ByteSource& source, u64 size)
-      : source_(source), size_(size), budget_(size * kMaxExpansion + kExpansionAllowance) {
+      : reader_(source, size), budget_(size * kMaxExpansion + kExpansionAllowance) {
     if (!archive_) throw std::bad_alloc();
-    // With anything but OK, libarchive would run a zstd program.
-    if (LIBARCHIVE(read_support_filter_zstd)(archive_.get()) != ARCHIVE_OK) {
-      throw std::runtime_error("bundles need a libarchive that was built with zstd");
-    }
     check(LIBARCHIVE(read_support_format_tar)(archive_.get()));
     check(LIBARCHIVE(read_open)(archive_.get(), this, nullptr, supply, nullptr));
   }
 
   static la_ssize_t supply(archive* /*archive*/, void* client, const void** block) {
     Unpacker& self = *static_cast<Unpacker*>(client);
-    const auto piece = std::span(self.input_).first(std::min<u64>(kBlockSize, self.size_ - self.position_));
+    *block = self.input_.data();
     try {
-      self.source_.read(self.position_, piece);
+      size_t count = self.reader_.read(self.input_);
+      if (count == 0) count = self.reader_.read(self.input_);  // a frame ended, and another may follow
+      return static_cast<la_ssize_t>(count);
     } catch (const std::runtime_error&) {
+      self.failure_ = std::current_exception();
       return ARCHIVE_FATAL;
     }
-    self.position_ += piece.size();
-    *block = piece.data();
-    return static_cast<la_ssize_t>(piece.size());
   }
 
   /// A warning is about a name's character set, and names are taken as bytes.
   la_ssize_t check(la_ssize_t status) const {
+    if (failure_) std::rethrow_exception(failure_);
     if (status >= 0 || status == ARCHIVE_WARN) return status;
     const char* cause = LIBARCHIVE(error_string)(archive_.get());
-    throw std::runtime_error(fmt::format("the bundle is damaged or cut short ({})", cause ? cause : "cannot read it"));
+    throw BadInput(fmt::format("the bundle is damaged or cut short ({})", cause ? cause : "cannot read it"));
   }
 
   std::unique_ptr<Bundle> run() {
     auto bundle = std::make_unique<Bundle>();
     bundle->prefers_kallsyms_ = read_manifest().find("\n" + std::string(kKallsymsLine)) != std::string::npos;
     while (next_member()) extract(bundle->folder());
+    while (!reader_.is_between_frames()) spend(reader_.read(input_));  // up to the checksum
     if (access(bundle->search_paths().recording.c_str(), F_OK) != 0) {
-      throw std::runtime_error("the bundle has no perf.data");
+      throw BadInput("the bundle has no perf.data");
     }
     return bundle;
   }
@@ -118,7 +115,7 @@ class Bundle::Unpacker {
   }
 
   [[noreturn]] static void refuse_expansion() {
-    throw std::runtime_error(fmt::format("the bundle expands more than {} times, the limit", kMaxExpansion));
+    throw LimitExceeded(fmt::format("the bundle expands more than {} times, the limit", kMaxExpansion));
   }
 
   void spend(u64 bytes) {
@@ -139,12 +136,12 @@ class Bundle::Unpacker {
 
   std::string read_manifest() {
     if (!next_member() || name_ != kManifest || static_cast<u64>(LIBARCHIVE(entry_size)(entry_)) > kMaxManifestSize) {
-      throw std::runtime_error(fmt::format("a tar archive, but no bundle: it does not start with '{}'", kManifest));
+      throw BadInput(fmt::format("a tar archive, but no bundle: it does not start with '{}'", kManifest));
     }
     std::string text(read());
     if (text.starts_with(kVersionLine)) return text;
-    throw std::runtime_error(fmt::format("the bundle has '{:.20}', but this ptdecode reads only version 1",
-                                         text.substr(0, text.find('\n'))));
+    throw BadInput(fmt::format("the bundle has '{:.20}', but this ptdecode reads only version 1",
+                               text.substr(0, text.find('\n'))));
   }
 
   [[noreturn]] void fail() const {
@@ -155,7 +152,7 @@ class Bundle::Unpacker {
   void extract(std::string path) {
     const mode_t type = LIBARCHIVE(entry_filetype)(entry_);
     if ((type != AE_IFREG && type != AE_IFDIR) || LIBARCHIVE(entry_hardlink)(entry_) != nullptr) {
-      throw std::runtime_error("the member '" + name_ + "' is a link or a device, which a bundle may not have");
+      throw BadInput("the member '" + name_ + "' is a link or a device, which a bundle may not have");
     }
     const std::vector<std::string> names = components_of(name_);
     for (const std::string& name : names) {
@@ -179,9 +176,8 @@ class Bundle::Unpacker {
     futimens(file.get(), times);
   }
 
-  const ByteSource& source_;
-  u64 size_;
-  u64 position_ = 0;
+  ZstdReader reader_;
+  std::exception_ptr failure_;  ///< of `reader_`, which libarchive calls
   u64 budget_;
   u64 spent_ = 0;
   u64 members_ = 0;
@@ -205,7 +201,7 @@ std::unique_ptr<Bundle> Bundle::open(const std::string& path) {
   try {
     return Unpacker::unpack(storage, storage.size());
   } catch (const std::runtime_error& error) {
-    throw std::runtime_error((standard ? "standard input" : path) + ": " + error.what());
+    rethrow_with((standard ? "standard input" : path) + ": " + error.what());
   }
 }
 

@@ -5,11 +5,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <filesystem>
+#include <set>
 #include <system_error>
 
+#include "ptdecode/errors.h"
 #include "session/binaries/file_image.h"
 #include "session/bundle/layout.h"
 #include "session/bundle/libarchive.h"
+#include "session/bundle/zstd_stream.h"
 #include "session/perfdata/storage.h"
 
 namespace ptdecode {
@@ -20,9 +24,8 @@ using Sink = std::function<void(std::string_view)>;
 
 class TarWriter {
  public:
-  explicit TarWriter(const Sink& sink) : sink_(sink) {
+  explicit TarWriter(const Sink& sink) : zstd_(sink) {
     if (!archive_) throw std::bad_alloc();
-    check(LIBARCHIVE(write_add_filter_zstd)(archive_.get()));
     check(LIBARCHIVE(write_set_format_gnutar)(archive_.get()));  // its names are bytes, of any length
     check(LIBARCHIVE(write_set_bytes_in_last_block)(archive_.get(), 1));
     check(LIBARCHIVE(write_open)(archive_.get(), this, nullptr, deliver, nullptr));
@@ -37,23 +40,25 @@ class TarWriter {
   }
 
   void add_file(const std::string& name, const std::string& path, bool keep_time = false) {
-    const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
     struct stat status {};
     if (file.get() < 0 || fstat(file.get(), &status) != 0) fail_to_read(path);
     if (status.st_size == 0) return add(name, bytes_of(read_whole_file(path)));  // /proc tells no sizes
     begin(name, status.st_size, keep_time ? status.st_mtime : 0);
-    std::vector<u8> block(1 << 18);
-    for (u64 left = status.st_size; left != 0;) {
-      const ssize_t count = read(file.get(), block.data(), std::min<u64>(left, block.size()));
-      if (count < 0 && errno == EINTR) continue;
-      if (count < 0) fail_to_read(path);
-      if (count == 0) throw std::runtime_error(path + " shrank while it was being bundled");
-      put(Bytes(block).first(count));
-      left -= count;
+    Storage contents;  // which notices if the file changes
+    contents.add_file(std::move(file), status.st_size);
+    std::vector<u8> block(std::min<u64>(contents.size(), 1 << 18));
+    for (u64 at = 0; at < contents.size(); at += block.size()) {
+      block.resize(std::min<u64>(block.size(), contents.size() - at));
+      contents.read(at, block);
+      put(block);
     }
   }
 
-  void finish() { check(LIBARCHIVE(write_close)(archive_.get())); }
+  void finish() {
+    check(LIBARCHIVE(write_close)(archive_.get()));
+    zstd_.finish();
+  }
 
  private:
   [[noreturn]] static void fail_to_read(const std::string& path) {
@@ -65,7 +70,7 @@ class TarWriter {
   static la_ssize_t deliver(archive* /*archive*/, void* client, const void* bytes, size_t size) {
     TarWriter& self = *static_cast<TarWriter*>(client);
     try {
-      if (!self.abandoned_ && !self.failure_) self.sink_({static_cast<const char*>(bytes), size});
+      if (!self.abandoned_ && !self.failure_) self.zstd_.write({static_cast<const u8*>(bytes), size});
     } catch (...) {
       self.failure_ = std::current_exception();
     }
@@ -92,7 +97,7 @@ class TarWriter {
 
   void put(Bytes bytes) { check(LIBARCHIVE(write_data)(archive_.get(), bytes.data(), bytes.size())); }
 
-  const Sink& sink_;
+  ZstdWriter zstd_;
   std::exception_ptr failure_;
   bool abandoned_ = false;
   Archive archive_{LIBARCHIVE(write_new)(), LIBARCHIVE(write_free)};
@@ -102,11 +107,13 @@ void add_recording(TarWriter& tar, const std::string& path) {
   const std::string name(kRecording);
   if (is_file(path)) return tar.add_file(name, path, true);
   tar.add_file(name + "/data", path + "/data", true);
-  for (unsigned number = 0;; ++number) {
-    const std::string part = fmt::format("/data.{}", number);
-    if (!is_file(path + part)) return;
-    tar.add_file(name + part, path + part);
+  std::set<std::string> parts;  // all of them, also those after one that is missing
+  for (const auto& entry : std::filesystem::directory_iterator(path)) {
+    const std::string part = "/" + entry.path().filename().string();
+    const bool numbered = part.starts_with("/data.") && part.find_first_not_of("0123456789", 6) == std::string::npos;
+    if (numbered && entry.is_regular_file()) parts.insert(part);
   }
+  for (const std::string& part : parts) tar.add_file(name + part, path + part);
 }
 
 }  // namespace
@@ -114,12 +121,12 @@ void add_recording(TarWriter& tar, const std::string& path) {
 void pack_bundle(Session& session, bool prefer_kallsyms, const Sink& write) {
   const std::string& path = session.path();
   if (path == "-" || (!is_file(path) && !is_file(path + "/data"))) {
-    throw std::runtime_error("a recording from a pipe cannot be bundled; save it to a file first");
+    throw BadInput("a recording from a pipe cannot be bundled; save it to a file first");
   }
   const std::vector<UsedFile> files = session.binaries().files();
   for (const UsedFile& file : files) {
     if (file.path != "/proc/kcore") continue;
-    throw std::runtime_error("/proc/kcore is all of memory and cannot be bundled; record with perf record --kcore");
+    throw BadInput("/proc/kcore is all of memory and cannot be bundled; record with perf record --kcore");
   }
 
   TarWriter tar(write);

@@ -1,12 +1,14 @@
 #include "session/perfdata/storage.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <filesystem>
 #include <system_error>
+
+#include "ptdecode/errors.h"
 
 namespace ptdecode {
 namespace {
@@ -26,31 +28,59 @@ Descriptor make_temporary() {
   return file;
 }
 
-void read_file(int file, u64 offset, std::span<u8> into) {
-  while (!into.empty()) {
-    const ssize_t count = pread(file, into.data(), into.size(), static_cast<off_t>(offset));
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) fail("cannot read the recording");
-    if (count == 0) break;  // it shrank after it was opened
-    into = into.subspan(count);
-    offset += count;
-  }
-  std::fill(into.begin(), into.end(), 0);
+FileVersion version_of(const Descriptor& file) {
+  struct stat status {};
+  fstat(file.get(), &status);
+  return FileVersion(status);
 }
 
 }  // namespace
+
+bool read_exactly(int file, u64 offset, std::span<u8> into) {
+  while (!into.empty()) {
+    const ssize_t count = TEMP_FAILURE_RETRY(pread(file, into.data(), into.size(), static_cast<off_t>(offset)));
+    if (count == 0) errno = 0;
+    if (count <= 0) return false;
+    into = into.subspan(count);
+    offset += count;
+  }
+  return true;
+}
 
 Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);
 }
 
-Storage::~Storage() {
-  for (const Piece& piece : pieces_) {
-    if (piece.mapping != nullptr) munmap(piece.mapping, piece.size);
-  }
+std::string Storage::Piece::path() const {
+  std::error_code unknown;
+  const std::string name = std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(file.get()), unknown);
+  return unknown ? "the recording" : name;
+}
+
+std::string Storage::Piece::last_bytes() const {
+  constexpr u64 kCount = 1024;
+  std::string bytes(std::min(size, kCount), '\0');
+  return read_exactly(file.get(), size - bytes.size(), {reinterpret_cast<u8*>(bytes.data()), bytes.size()}) ? bytes
+                                                                                                            : "";
+}
+
+void Storage::Piece::require_unchanged() const {
+  if (!version) return;
+  const FileVersion now = version_of(file);
+  // A longer file is the same one, grown, if it still has our last bytes in their place.
+  if (now == *version || (now.size > size && last_bytes() == ending)) return;
+  throw BadInput(path() + (now.size < size ? " shrank" : " was overwritten") + " while it was read");
 }
 
 perf_file::Section Storage::add_file(Descriptor file, u64 size) {
+  const perf_file::Section section = add_piece(std::move(file), size);
+  Piece& piece = pieces_.back();
+  piece.version = version_of(piece.file);
+  piece.ending = piece.last_bytes();
+  return section;
+}
+
+perf_file::Section Storage::add_piece(Descriptor file, u64 size) {
   pieces_.emplace_back(size_, size, std::move(file));
   size_ += size;
   spooling_ = false;
@@ -58,13 +88,13 @@ perf_file::Section Storage::add_file(Descriptor file, u64 size) {
 }
 
 perf_file::Section Storage::add_memory(Bytes bytes) {
-  const perf_file::Section section = add_file(Descriptor(), bytes.size());
+  const perf_file::Section section = add_piece(Descriptor(), bytes.size());
   pieces_.back().memory = bytes.data();
   return section;
 }
 
 perf_file::Section Storage::spool(Bytes bytes) {
-  if (!spooling_) add_file(make_temporary(), 0);
+  if (!spooling_) add_piece(make_temporary(), 0);
   spooling_ = true;
   const perf_file::Section section{size_, bytes.size()};
   Piece& piece = pieces_.back();
@@ -98,7 +128,10 @@ void Storage::read(u64 offset, std::span<u8> into) const {
     if (piece.memory != nullptr) {
       std::memcpy(into.data(), piece.memory + (offset - piece.start), count);
     } else {
-      read_file(piece.file.get(), offset - piece.start, into.first(count));
+      const bool whole = read_exactly(piece.file.get(), offset - piece.start, into.first(count));
+      const int cause = errno != 0 ? errno : ENODATA;
+      piece.require_unchanged();
+      if (!whole) throw BadInput("cannot read " + piece.path() + ": " + std::generic_category().message(cause));
     }
     into = into.subspan(count);
     offset += count;
@@ -111,11 +144,9 @@ Bytes Storage::view(perf_file::Section section) const {
   const Piece& piece = piece_at(section.offset);
   const u8* base = piece.memory;
   if (base == nullptr) {
-    std::call_once(piece.mapped, [&] {
-      void* mapping = mmap(nullptr, piece.size, PROT_READ, MAP_PRIVATE, piece.file.get(), 0);
-      if (mapping != MAP_FAILED) piece.mapping = mapping;
-    });
-    base = static_cast<const u8*>(piece.mapping);
+    piece.require_unchanged();
+    std::call_once(piece.mapped, [&] { piece.mapping = FileMapping::map(piece.file.get(), piece.size); });
+    if (piece.mapping) base = piece.mapping->bytes().data();
   }
   if (base == nullptr) return {};
   const u64 skip = section.offset - piece.start;

@@ -3,9 +3,11 @@
 
 #include <deque>
 #include <mutex>
+#include <optional>
 #include <string>
 
 #include "decoder/flow/stream.h"
+#include "session/file_mapping.h"
 #include "session/perfdata/format.h"
 
 namespace ptdecode {
@@ -23,11 +25,13 @@ class Descriptor {
   int number_;
 };
 
-/// Thread-safe once nothing more is added. Failures throw std::runtime_error.
+/// Fills all of `into`. On failure errno gives the cause, or is 0 if the file ended.
+bool read_exactly(int file, u64 offset, std::span<u8> into);
+
+/// Thread-safe once nothing more is added. Failures throw std::runtime_error: BadInput if a file was changed after it
+/// was added. It may grow, as it does while perf still records.
 class Storage final : public ByteSource {
  public:
-  ~Storage() override;
-
   /// Each of these returns where the addition lies.
   perf_file::Section add_file(Descriptor file, u64 size);
   perf_file::Section add_memory(Bytes bytes);
@@ -58,14 +62,23 @@ class Storage final : public ByteSource {
   struct Piece {
     Piece(u64 start, u64 size, Descriptor file) : start(start), size(size), file(std::move(file)) {}
 
+    void require_unchanged() const;
+    std::string last_bytes() const;
+    std::string path() const;
+
     u64 start;
     u64 size;
     Descriptor file;
     const u8* memory = nullptr;
     mutable std::once_flag mapped;
-    mutable void* mapping = nullptr;
+    mutable std::unique_ptr<FileMapping> mapping;
+
+    /// As they were when it was added; only for a file that is not ours.
+    std::optional<FileVersion> version;
+    std::string ending;
   };
 
+  perf_file::Section add_piece(Descriptor file, u64 size);
   const Piece& piece_at(u64 offset) const;
 
   std::deque<Piece> pieces_;

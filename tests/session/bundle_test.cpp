@@ -82,6 +82,27 @@ TEST(Bundle, ReadsVersion1) {
   EXPECT_THAT(outcome.out, HasSubstr("6738060 instructions"));
 }
 
+TEST(Bundle, ReadsVersion1WithAChecksum) {
+  const std::string fixture = PTDECODE_SOURCE "/testdata/formats/bundle-v1-checksum.tar.zst";
+  EXPECT_TRUE(script(fixture) == script(kFixture));
+}
+
+TEST(Bundle, NoFlippedBitChangesWhatIsUnpacked) {
+  const TempDir folder;
+  write_bundle(kDemo, {.symfs = kDemoSymfs}, folder / "b");
+  const std::string whole = read_file(folder / "b");
+  for (size_t at = 0; at < whole.size(); at += at + 2000 < whole.size() ? 997 : at + 8 < whole.size() ? 199 : 1) {
+    std::string damaged = whole;
+    damaged[at] = static_cast<char>(damaged[at] ^ 4);
+    EXPECT_NE(refusal_of(damaged), "") << at;
+  }
+  EXPECT_THAT(refusal_of(whole.substr(0, whole.size() - 2)), HasSubstr("cut short"));
+}
+
+TEST(Bundle, MayHaveSeveralFrames) {
+  EXPECT_EQ(refusal_of(compressed(start()) + compressed(member("a", "x") + std::string(1024, '\0'))), "");
+}
+
 TEST(Bundle, IsNotACompressedRecording) {
   EXPECT_EQ(refusal_of(compressed(read_file(kDemo))), "no bundle at all");
   EXPECT_EQ(refusal_of(read_file(kDemo)), "no bundle at all");
