@@ -1,11 +1,9 @@
 // The data of the HTML page, as JSON inside it.
-#include <fmt/core.h>
-
 #include <map>
 
 #include "analysis/stacks/call_table.h"
 #include "output/calls_text.h"
-#include "output/text/escape.h"
+#include "output/text/json.h"
 #include "output/viewers/writers.h"
 #include "page_frame.h"
 
@@ -30,33 +28,26 @@ class HotLines {
     }
   }
 
-  std::string json() const {
+  Json hottest() const {
     using Key = std::tuple<std::string_view, u32, FunctionId>;
     std::map<Key, u64> counts;
-    std::map<const Binary*, std::vector<LineRow>> tables;
     for (const auto& [edge, binary, offset] : seen_) {
       const FunctionId function = functions_.function_of(edge);
       if (!functions_.names()[function].shown) continue;
-      const auto [entry, added] = tables.try_emplace(binary);
-      if (added) {
-        entry->second = binary->line_table();
-        std::erase_if(entry->second, [](const LineRow& row) { return row.start == row.end; });
-      }
-      const std::vector<LineRow>& rows = entry->second;
       for (unsigned index = 0; index < blocks_[edge].count; ++index) {
-        const u64 at = offset + blocks_[edge].start_of(index);
-        const auto after = std::ranges::upper_bound(rows, at, {}, &LineRow::start);
-        if (after == rows.begin() || at >= after[-1].end) continue;
-        counts[{after[-1].file, after[-1].line, function}] += runs_[edge.block_index()];
+        const SourceLine line = binary->line(offset + blocks_[edge].start_of(index));
+        if (!line.file.empty()) counts[{line.file, line.line, function}] += runs_[edge.block_index()];
       }
     }
-    std::vector<std::pair<Key, u64>> hottest(counts.begin(), counts.end());
-    std::ranges::stable_sort(hottest, [](const auto& a, const auto& b) { return a.second > b.second; });
-    hottest.resize(std::min(hottest.size(), kMostLines));
-    return json_array(hottest, [](const std::pair<Key, u64>& line) {
-      const auto& [file, number, function] = line.first;
-      return fmt::format("[{},{},{},{}]", json_string(file), number, function, line.second);
-    });
+    std::vector<std::pair<Key, u64>> sorted(counts.begin(), counts.end());
+    std::ranges::stable_sort(sorted, [](const auto& a, const auto& b) { return a.second > b.second; });
+    sorted.resize(std::min(sorted.size(), kMostLines));
+    Json lines = Json::array();
+    for (const auto& [key, count] : sorted) {
+      const auto& [file, number, function] = key;
+      lines.push_back({file, number, function, count});
+    }
+    return lines;
   }
 
  private:
@@ -73,7 +64,7 @@ class HotLines {
 };
 
 /// Depth, function, instructions and time of the widest frames, each before its callees.
-std::string frames_json(const CallTree& tree) {
+Json frames_json(const CallTree& tree) {
   std::vector<Cost> totals(tree.size());
   const auto sum = [&](CallTree::NodeId id) { totals[tree[id].parent] += totals[id] += tree[id].self; };
   tree.walk([](CallTree::NodeId) { return true; }, sum);
@@ -89,28 +80,29 @@ std::string frames_json(const CallTree& tree) {
     std::nth_element(widths.begin(), widths.begin() + kMostFrames, widths.end(), std::greater());
     too_narrow = widths[kMostFrames];
   }
-  std::string text = fmt::format("[0,-1,{},{}", all.instructions, all.time);
+  Json frames{0, -1, all.instructions, all.time};
   size_t depth = 0;
   const auto enter = [&](CallTree::NodeId id) {
     if (width(totals[id]) <= too_narrow) return false;
-    text += fmt::format(",{},{},{},{}", ++depth, tree[id].function, totals[id].instructions, totals[id].time);
+    frames.insert(frames.end(), {++depth, tree[id].function, totals[id].instructions, totals[id].time});
     return true;
   };
   tree.walk(enter, [&](CallTree::NodeId) { --depth; });
-  return text + "]";
+  return frames;
 }
 
-std::string health_json(Session& session, const StackTracker& tracker) {
+Json health_json(Session& session, const StackTracker& tracker) {
   const Health& health = tracker.health();
   u64 lost = 0;
   for (const auto& [cause, bytes] : health.lost_bytes) lost += bytes;
-  const auto error_json = [](const auto& error) {
-    return fmt::format("[{},{}]", json_string(describe(error.first)), error.second);
-  };
-  const std::string_view format = session.traits({}).format->title;
-  return fmt::format(R"({{"format":"{}","threads":{},"bytes":{},"lost_bytes":{},"errors":{},"warnings":{}}})", format,
-                     tracker.thread_count(), health.trace_bytes, lost, json_array(health.errors, error_json),
-                     json_array(session.warnings(), json_string));
+  Json errors = Json::array();
+  for (const auto& [code, count] : health.errors) errors.push_back(Json::array({describe(code), count}));
+  return {{"format", session.traits({}).format->title},
+          {"threads", tracker.thread_count()},
+          {"bytes", health.trace_bytes},
+          {"lost_bytes", lost},
+          {"errors", errors},
+          {"warnings", session.warnings()}};
 }
 
 }  // namespace
@@ -124,16 +116,19 @@ void write_page(Session& session, const StackOptions& options, const TextSink& s
       grow_tree(session, tracker, options.weight, {&table}, [&](const Stretch& stretch) { lines.count(stretch); });
   prepare_for_writing(tree, functions, options);
 
-  std::string names;
-  for (FunctionId id = 0; id < functions.size(); ++id) {
-    names += fmt::format("{}[{},{}]", id == 0 ? "" : ",", json_string(functions[id].name),
-                         json_string(functions[id].binary));
-  }
+  Json names = Json::array();
+  for (FunctionId id = 0; id < functions.size(); ++id)
+    names.push_back(Json::array({functions[id].name, functions[id].binary}));
   const bool by_time = tracker.timed() && options.weight == StackWeight::Time;
+  const Json data{{"title", options.title},
+                  {"weight", by_time ? "time" : "instructions"},
+                  {"names", std::move(names)},
+                  {"frames", frames_json(tree)},
+                  {"lines", lines.hottest()},
+                  {"health", health_json(session, tracker)},
+                  {"calls", Json::parse(calls_json(table.profile(functions, tracker.timed())))}};
   sink(kPageBeforeData);
-  sink(fmt::format(R"({{"title":{},"weight":"{}","names":[{}],"frames":{},"lines":{},"health":{},"calls":{}}})",
-                   json_string(options.title), by_time ? "time" : "instructions", names, frames_json(tree),
-                   lines.json(), health_json(session, tracker), calls_json(table.profile(functions, tracker.timed()))));
+  sink(json_text(data));
   sink(kPageAfterData);
 }
 

@@ -35,8 +35,16 @@ struct BinaryProblem {
   std::vector<std::string> tried;
   std::string cause;
   std::string remedy;  ///< empty if none is known
+  Trouble::Kind kind = Trouble::Kind::Binary;
 
-  Trouble trouble() const { return {Trouble::Kind::Binary, cause, remedy, name}; }
+  static BinaryProblem of_changed_file(const std::string& path) {
+    return {.name = path,
+            .cause = path + " changed while it was read, so the results may be wrong",
+            .remedy = "run again with the file that ran",
+            .kind = Trouble::Kind::Damage};
+  }
+
+  Trouble trouble() const { return {kind, cause, remedy, name}; }
 };
 
 /// All binaries of a recording. Thread-safe. Nothing is opened until its bytes or symbols are asked for.

@@ -84,6 +84,12 @@ class Binary : public Code {
   /// The innermost inlined function first, the real function last; empty without debug information.
   virtual std::vector<SourceLine> lines(u64 offset) const = 0;
 
+  /// The first of those without its function, which is much less work. The file is empty if it is not known.
+  virtual SourceLine line(u64 offset) const {
+    const std::vector<SourceLine> all = lines(offset);
+    return all.empty() ? SourceLine{} : SourceLine{all[0].file, all[0].line};
+  }
+
   /// The inverse of `link_address`; nothing if the file has no bytes there.
   virtual std::optional<u64> offset_of(u64 address) const { return address; }
 

@@ -2,6 +2,7 @@
 
 #include "session/binaries/finder.h"
 #include "session/binaries/function_table.h"
+#include "session/binaries/go_table.h"
 #include "session/binaries/line_index.h"
 #include "session/binaries/named_binary.h"
 #include "session/binaries/symbol_table.h"
@@ -13,12 +14,13 @@ class ElfBinary : public NamedBinary {
  public:
   ElfBinary(std::shared_ptr<const Finder> finder, WantedFile wanted, std::string name, std::string short_name);
 
-  Bytes peek(u64 offset) const override { return bytes_from(code().bytes, offset); }
+  Bytes peek(u64 offset) const override;
   Symbol symbol(u64 offset) const override;
-  std::vector<Symbol> all_symbols() const override { return symbols().all(); }
+  std::vector<Symbol> all_symbols() const override { return plt().correct(symbols().all()); }
   u64 link_address(u64 offset) const override;
   std::optional<u64> offset_of(u64 address) const override;
   std::vector<SourceLine> lines(u64 offset) const override;
+  SourceLine line(u64 offset) const override;
   std::vector<LineRow> line_table() const override;
   Function function(u64 offset) const override { return function_table().find(offset); }
   std::vector<Function> functions() const override { return function_table().all(); }
@@ -44,16 +46,26 @@ class ElfBinary : public NamedBinary {
 
   virtual SymbolList load_symbols() const;
   std::optional<BinaryProblem> lack() const override;
+  std::optional<BinaryProblem> flaw() const override;
 
  private:
   const FunctionTable& function_table() const;
   const LineIndex& line_index() const;
+  const Plt& plt() const;
+  const FoundDebugFile& found_dwarf() const;
+
+  /// These stand in for a symbol file and for DWARF.
+  const ElfFile* mini_debug_info() const;
+  const GoTable& go_table() const;
 
   std::shared_ptr<const Finder> finder_;
   WantedFile wanted_;
   Lazy<FoundCode> code_;
-  Lazy<std::shared_ptr<const ElfFile>> symbol_file_;
-  Lazy<std::shared_ptr<const ElfFile>> dwarf_file_;
+  Lazy<FoundDebugFile> symbol_file_;
+  Lazy<FoundDebugFile> dwarf_file_;
+  Lazy<FoundDebugFile> mini_debug_info_;
+  Lazy<GoTable> go_table_;
+  Lazy<Plt> plt_;
   Lazy<SymbolTable> symbols_;
   Lazy<FunctionTable> functions_;
   Lazy<LineIndex> lines_;

@@ -1,12 +1,14 @@
 #include "session/binaries/elf_file.h"
 
 #include <elfutils/libdwelf.h>
-#include <fcntl.h>
 #include <gelf.h>
+#include <sys/mman.h>
 #include <unistd.h>
 #include <zstd.h>
 
 #include <algorithm>
+
+#include "session/perfdata/storage.h"
 
 namespace ptdecode {
 namespace {
@@ -30,14 +32,14 @@ std::unique_ptr<FileImage> unpack_zstd(Bytes packed) {
   return FileImage::copy_of(Bytes(plain).first(out.pos));
 }
 
-/// gzip and xz.
-std::unique_ptr<FileImage> unpack_with_libdw(const std::string& path) {
+/// gzip and xz. libdw unpacks only files.
+std::unique_ptr<FileImage> unpack_with_libdw(Bytes packed) {
   start_libelf();
-  const int fd = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  const ElfHandle elf(fd < 0 ? nullptr : dwelf_elf_begin(fd), elf_end);
+  const Descriptor file(memfd_create("packed", MFD_CLOEXEC));
+  const bool written = write(file.get(), packed.data(), packed.size()) == static_cast<ssize_t>(packed.size());
+  const ElfHandle elf(written ? dwelf_elf_begin(file.get()) : nullptr, elf_end);
   size_t size = 0;
   const char* plain = elf ? elf_rawfile(elf.get(), &size) : nullptr;
-  if (fd >= 0) close(fd);
   return FileImage::copy_of({reinterpret_cast<const u8*>(plain), size});
 }
 
@@ -68,7 +70,7 @@ std::unique_ptr<ElfFile> ElfFile::open(const std::string& path, std::string& err
   if (image->starts_with("\x28\xb5\x2f\xfd")) {
     image = unpack_zstd(image->bytes());
   } else if (image->starts_with("\x1f\x8b") || image->starts_with("\3757zXZ")) {
-    image = unpack_with_libdw(path);
+    image = unpack_with_libdw(image->bytes());
   }
   auto file = parse(std::move(image), error);
   if (file) file->path_ = path;
@@ -88,6 +90,13 @@ std::unique_ptr<ElfFile> ElfFile::parse(std::unique_ptr<FileImage> image, std::s
     return file;
   }
   return nullptr;
+}
+
+std::unique_ptr<ElfFile> ElfFile::mini_debug_info(std::string& error) const {
+  const ElfSection* packed = section(".gnu_debugdata");
+  auto file = packed ? parse(unpack_with_libdw(packed->bytes), error) : nullptr;
+  if (packed && !file) error = "has a .gnu_debugdata section that cannot be unpacked";
+  return file;
 }
 
 bool ElfFile::read_headers() {
@@ -160,6 +169,21 @@ const ElfSection* ElfFile::section_of_type(u32 type) const {
 const ElfSection* ElfFile::plt_relocations() const {
   const ElfSection* table = section(".rela.plt");
   return table ? table : section(".rel.plt");
+}
+
+std::vector<u64> ElfFile::module_addresses() const {
+  const auto is_loaded = [&](size_t number) { return (sections_[number].flags & SHF_ALLOC) != 0; };
+  std::vector<u64> addresses(sections_.size());
+  u64 end = 0;
+  u64 text = 0;
+  for (size_t number = 0; number < sections_.size(); ++number) {
+    if (!is_loaded(number)) continue;
+    addresses[number] = sections_[number].aligned(end);
+    end = addresses[number] + sections_[number].size;
+    if (sections_[number].name == ".text") text = addresses[number];
+  }
+  for (size_t number = 0; number < sections_.size(); ++number) addresses[number] -= is_loaded(number) ? text : 0;
+  return addresses;
 }
 
 std::optional<u64> ElfFile::offset_of(u64 address) const {

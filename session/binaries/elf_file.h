@@ -26,6 +26,7 @@ struct ElfSection {
   u32 info = 0;  ///< of a relocation table: the section that it changes
 
   bool is_code() const { return (flags & SHF_EXECINSTR) != 0; }
+  u64 aligned(u64 place) const { return alignment > 1 ? (place + alignment - 1) / alignment * alignment : place; }
 };
 
 /// A PT_LOAD segment.
@@ -62,6 +63,10 @@ class ElfFile {
   static std::unique_ptr<ElfFile> open(const std::string& path, std::string& error);
   static std::unique_ptr<ElfFile> parse(std::unique_ptr<FileImage> image, std::string& error);
 
+  /// The symbols that Fedora and Android keep, compressed, in a stripped file. Null and `error` as for `open`.
+  std::unique_ptr<ElfFile> mini_debug_info(std::string& error) const;
+
+  const FileImage& image() const { return *image_; }
   const std::string& path() const { return path_; }
   Bytes bytes() const { return image_->bytes(); }
   const BuildId& build_id() const { return build_id_; }
@@ -81,6 +86,10 @@ class ElfFile {
   const ElfSection* section(std::string_view name) const;
   const ElfSection* section_of_type(u32 type) const;
   const ElfSection* plt_relocations() const;
+
+  /// A relocatable file has no link addresses. These stand in for them, by section number: each section that is loaded
+  /// follows the one before it, and .text is at 0. The others have 0.
+  std::vector<u64> module_addresses() const;
 
   std::optional<u64> offset_of(u64 address) const;
   std::optional<u64> address_of(u64 offset) const;

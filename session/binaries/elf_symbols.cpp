@@ -40,7 +40,8 @@ void add_table(SymbolList& list, const ElfFile& file, u32 type, bool mangled, Pl
   list.settle();
 }
 
-/// perf takes the n-th entry of .plt for the n-th relocation's. That is not always so; `plt_stubs` reads the code.
+/// perf takes the n-th entry of .plt for the n-th relocation's. That is not always so; `Plt` corrects it.
+/// The guesses are added all the same, because they shape the tree in which perf chooses among overlapping symbols.
 void add_plt(SymbolList& list, const ElfFile& file) {
   const ElfSection* plt = file.section(".plt");
   const ElfSection* table = file.plt_relocations();
@@ -60,20 +61,22 @@ void add_plt(SymbolList& list, const ElfFile& file) {
 
 }  // namespace
 
-SymbolList user_symbols(const ElfFile& source, const ElfFile& loaded) {
+SymbolList user_symbols(const ElfFile& source, const ElfFile& loaded, bool source_is_partial) {
+  const ElfFile* owner = &source;  // of the table that is being read
   const auto place = [&](u64 value, const ElfSection& section) -> std::optional<u64> {
     for (const ElfSegment& s : loaded.segments()) {
       if (value - s.address < std::max(s.file_size, s.memory_size)) return value - s.address + s.offset;
     }
     // A debug file keeps the numbers of the sections, but not their offsets.
-    const size_t number = &section - source.sections().data();
+    const size_t number = &section - owner->sections().data();
     const bool moved = section.type == SHT_NOBITS && number < loaded.sections().size();
     const ElfSection& real = moved ? loaded.sections()[number] : section;
     return value - real.address + real.offset;
   };
   SymbolList list;
   add_table(list, source, SHT_SYMTAB, true, place);
-  add_table(list, source, SHT_DYNSYM, true, place);
+  if (source_is_partial) owner = &loaded;
+  add_table(list, *owner, SHT_DYNSYM, true, place);
   if (!list.empty()) add_plt(list, loaded);
   return list;
 }

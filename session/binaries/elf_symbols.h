@@ -9,7 +9,8 @@
 namespace ptdecode {
 
 /// The symbols of `source` and the PLT entries of `loaded`, by file offset in `loaded`. They may be the same file.
-SymbolList user_symbols(const ElfFile& source, const ElfFile& loaded);
+/// A partial source, as MiniDebugInfo is, leaves out the dynamic symbols of `loaded`.
+SymbolList user_symbols(const ElfFile& source, const ElfFile& loaded, bool source_is_partial);
 
 /// The symbols of a kernel, each at its value plus `shift`: those of .text, or those of all other code.
 SymbolList kernel_symbols(const ElfFile& source, u64 shift, bool in_text);

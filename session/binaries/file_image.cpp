@@ -1,24 +1,16 @@
 #include "session/binaries/file_image.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <system_error>
 
+#include "ptdecode/errors.h"
+#include "session/perfdata/storage.h"
+#include "session/text_file.h"
+
 namespace ptdecode {
-namespace {
-
-/// Paths come from the recording, and opening a device or a pipe could block or have effects.
-int open_regular(const std::string& path) {
-  if (is_file(path)) return ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  errno = ENOENT;
-  return -1;
-}
-
-}  // namespace
 
 bool is_file(const std::string& path) {
   struct stat status {};
@@ -26,39 +18,62 @@ bool is_file(const std::string& path) {
 }
 
 std::unique_ptr<FileImage> FileImage::open(const std::string& path, std::string& error) {
-  const int fd = open_regular(path);
-  const off_t size = fd < 0 ? -1 : lseek(fd, 0, SEEK_END);
-  void* at = size > 0 ? mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fd, 0) : nullptr;
-  const int cause = errno;
-  if (fd >= 0) close(fd);
-  if (size >= 0 && at != MAP_FAILED) return std::make_unique<FileImage>(std::span(static_cast<u8*>(at), size));
-  if (cause != ENOENT) error = "cannot be read (" + std::generic_category().message(cause) + ")";
+  // Paths come from the recording, and opening a device or a pipe could block or have effects.
+  if (!is_file(path)) return nullptr;
+  auto image = std::make_unique<FileImage>();
+  image->path_ = path;
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (file.get() >= 0 && image->load(file.get())) return image;
+  error = errno == 0 ? "shrank while it was read" : "cannot be read (" + std::generic_category().message(errno) + ")";
   return nullptr;
 }
 
-std::unique_ptr<FileImage> FileImage::copy_of(Bytes bytes) {
-  void* at = mmap(nullptr, bytes.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (at == MAP_FAILED) return std::make_unique<FileImage>(std::span<u8>());
-  std::memcpy(at, bytes.data(), bytes.size());
-  return std::make_unique<FileImage>(std::span(static_cast<u8*>(at), bytes.size()));
+/// On failure errno gives the cause, or is 0 if the file ended too soon.
+bool FileImage::load(int file) {
+  constexpr u64 kLargestCopy = 16 << 10;  // as the files of `perf inject --jit`, which may outnumber the mappings
+  struct stat status {};
+  if (fstat(file, &status) != 0) return false;
+  device_and_inode_ = {status.st_dev, status.st_ino};
+  version_ = FileVersion(status);
+  if (version_.size > kLargestCopy) {
+    mapping_ = FileMapping::map(file, version_.size);
+    if (mapping_) bytes_ = mapping_->bytes();
+    if (mapping_ || errno != ENFILE) return mapping_ != nullptr;
+  }
+  copy_.resize(version_.size);
+  bytes_ = copy_;
+  return read_exactly(file, 0, copy_);
 }
 
-FileImage::~FileImage() {
-  if (!mapped_.empty()) munmap(mapped_.data(), mapped_.size());
+std::unique_ptr<FileImage> FileImage::copy_of(Bytes bytes) {
+  auto image = std::make_unique<FileImage>();
+  image->copy_.assign(bytes.begin(), bytes.end());
+  image->bytes_ = image->copy_;
+  return image;
 }
 
 bool FileImage::starts_with(std::string_view magic) const {
-  return mapped_.size() >= magic.size() && std::memcmp(mapped_.data(), magic.data(), magic.size()) == 0;
+  return bytes_.size() >= magic.size() && std::memcmp(bytes_.data(), magic.data(), magic.size()) == 0;
+}
+
+bool FileImage::has_changed() const {
+  if (!mapping_) return false;
+  struct stat status {};
+  const bool same_file =
+      stat(path_.c_str(), &status) == 0 && device_and_inode_ == std::pair<u64, u64>(status.st_dev, status.st_ino);
+  return has_shrunk() || (same_file && FileVersion(status) != version_);
+}
+
+void FileImage::require_whole() const {
+  if (has_shrunk()) throw BadInput(path_ + " was overwritten or cut short while it was read");
 }
 
 std::string read_whole_file(const std::string& path) {
-  std::string text;
-  const int fd = open_regular(path);
-  if (fd < 0) return text;
-  char buffer[1 << 16];
-  for (ssize_t size = 0; (size = read(fd, buffer, sizeof buffer)) > 0;) text.append(buffer, size);
-  close(fd);
-  return text;
+  try {
+    return is_file(path) ? read_to_end(path == "-" ? "./-" : path) : "";
+  } catch (const BadInput&) {
+    return "";
+  }
 }
 
 }  // namespace ptdecode

@@ -2,12 +2,14 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
-#include "decoder/bytes.h"
+#include "session/file_mapping.h"
 
 namespace ptdecode {
 
-/// The bytes of a regular file, mapped. It keeps no descriptor, for a recording may have thousands of binaries.
+/// The bytes of a regular file: a copy of a small one, a mapping of any other. It keeps no descriptor, for a recording
+/// may have thousands of binaries.
 class FileImage {
  public:
   /// Null if there is no such file or it cannot be read. `error` is set only in the second case.
@@ -16,16 +18,28 @@ class FileImage {
   /// A private copy of `bytes`.
   static std::unique_ptr<FileImage> copy_of(Bytes bytes);
 
-  explicit FileImage(std::span<u8> mapped) : mapped_(mapped) {}
-  ~FileImage();
-  FileImage(const FileImage&) = delete;
-  FileImage& operator=(const FileImage&) = delete;
-
-  Bytes bytes() const { return mapped_; }
+  Bytes bytes() const { return bytes_; }
   bool starts_with(std::string_view magic) const;
 
+  /// Whether the file was written to since it was opened, so that `bytes` may be a mixture. Removing or replacing it
+  /// by another file does no harm.
+  bool has_changed() const;
+
+  /// Whether zeros have been read in the place of bytes that the file lost. It makes no system call.
+  bool has_shrunk() const { return mapping_ && mapping_->has_shrunk(); }
+
+  /// Throws BadInput if so.
+  void require_whole() const;
+
  private:
-  std::span<u8> mapped_;
+  bool load(int file);
+
+  Bytes bytes_;
+  std::vector<u8> copy_;
+  std::unique_ptr<FileMapping> mapping_;
+  std::string path_;
+  std::pair<u64, u64> device_and_inode_;
+  FileVersion version_;
 };
 
 /// The whole of a regular file, also of one in /proc; empty if it cannot be read.

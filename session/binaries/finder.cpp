@@ -321,12 +321,14 @@ std::vector<std::string> Finder::debug_places(const WantedFile& wanted, const Bu
   return places.take();
 }
 
-std::shared_ptr<const ElfFile> Finder::debug_file(const WantedFile& wanted, const FoundCode& code, Need need) const {
+FoundDebugFile Finder::debug_file(const WantedFile& wanted, const FoundCode& code, Need need) const {
   const BuildId& id = code.elf ? code.elf->build_id() : wanted.id;
   const DebugLink link = debug_link_of(code.elf.get());
+  std::string first_error;
   const auto attempt = [&](const std::string& path) -> std::shared_ptr<const ElfFile> {
     std::string error;
     std::shared_ptr<const ElfFile> file = path == code.path ? code.elf : ElfFile::open(path, error);
+    if (first_error.empty() && !error.empty()) first_error = path + " " + error;
     if (!file || !(need == Need::Lines ? file->has_dwarf() : file->section_of_type(SHT_SYMTAB) != nullptr)) {
       return nullptr;
     }
@@ -338,13 +340,13 @@ std::shared_ptr<const ElfFile> Finder::debug_file(const WantedFile& wanted, cons
   };
 
   for (const std::string& path : debug_places(wanted, id, code)) {
-    if (auto file = attempt(path)) return file;
+    if (auto file = attempt(path)) return {file};
   }
   for (const std::string& hex : id.spellings()) {
     const std::string path = fetch_from_debuginfod(hex, Artifact::DebugInfo);
-    if (auto file = path.empty() ? nullptr : attempt(path)) return file;
+    if (auto file = path.empty() ? nullptr : attempt(path)) return {file};
   }
-  return nullptr;
+  return {nullptr, first_error};
 }
 
 std::vector<std::string> Finder::side_file_places(const std::string& path, const std::string& live_path) const {

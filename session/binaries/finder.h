@@ -31,6 +31,11 @@ struct FoundCode {
   BinaryProblem problem;  ///< then this says why, all but the name
 };
 
+struct FoundDebugFile {
+  std::shared_ptr<const ElfFile> elf;
+  std::string error;  ///< without `elf`: the path of a candidate that could not be opened, and why
+};
+
 /// Knows where files may be, and refuses those of another build. Thread-safe.
 class Finder {
  public:
@@ -48,7 +53,7 @@ class Finder {
   FoundCode code(const WantedFile& wanted) const;
 
   /// The first file that has a symbol table, or DWARF. It may be `code.elf` itself, or null.
-  std::shared_ptr<const ElfFile> debug_file(const WantedFile& wanted, const FoundCode& code, Need need) const;
+  FoundDebugFile debug_file(const WantedFile& wanted, const FoundCode& code, Need need) const;
 
   /// Where a file may be that a process wrote for the profiler at `path`. `live_path` reaches it while the process's
   /// container runs, and is empty without one.

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "session/binaries/plt.h"
 #include "session/binaries/unwind.h"
 
 namespace ptdecode {
@@ -25,7 +24,7 @@ std::vector<CodeSegment> code_of(const FunctionTable::Sources& sources) {
 
 FunctionTable::FunctionTable(const Sources& sources) : symbols_(sources.symbols) {
   const std::vector<CodeSegment> code = code_of(sources);
-  if (sources.layout) fill(stubs(sources), code);
+  fill(stubs(sources), code);
   fill(symbols(true), code);
   if (sources.layout) fill(unwound(sources), code);
   fill(symbols(false), code);
@@ -33,12 +32,9 @@ FunctionTable::FunctionTable(const Sources& sources) : symbols_(sources.symbols)
 
 std::vector<FunctionTable::Entry> FunctionTable::stubs(const Sources& sources) {
   std::vector<Entry> found;
-  if (sources.layout->is_relocatable()) return found;
-  for (PltStub& stub : plt_stubs(*sources.layout, *sources.names)) {
-    const std::optional<u64> start = sources.binary.offset_of(stub.start);
-    if (!start) continue;
-    found.push_back({*start, *start + (stub.end - stub.start), names_.size(), Origin::Stub});
-    names_.push_back(std::move(stub.name));
+  for (const PltStub& stub : sources.plt.stubs()) {
+    found.push_back({stub.start, stub.end, names_.size(), Origin::Stub});
+    names_.push_back(stub.name);
   }
   return found;
 }

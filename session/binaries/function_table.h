@@ -1,6 +1,6 @@
 #pragma once
 
-#include "session/binaries/elf_file.h"
+#include "session/binaries/plt.h"
 #include "session/binaries/symbol_table.h"
 
 namespace ptdecode {
@@ -14,7 +14,7 @@ class FunctionTable {
     const Binary& binary;
     const SymbolTable& symbols;
     const ElfFile* layout;  ///< may be null
-    const ElfFile* names;   ///< null only if `layout` is
+    const Plt& plt;
   };
 
   explicit FunctionTable(const Sources& sources);

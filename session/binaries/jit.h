@@ -84,7 +84,10 @@ class JitFile {
 
   const std::deque<JitBinary>& binaries() const { return binaries_; }
   const std::vector<Binaries::JitLoad>& loads() const { return loads_; }
-  const std::optional<BinaryProblem>& problem() const { return problem_; }
+  std::optional<BinaryProblem> problem() const {
+    // Growing is no change to worry about: the runtime may still be writing.
+    return file_ && image_->has_shrunk() ? BinaryProblem::of_changed_file(file_->path) : problem_;
+  }
   const std::optional<UsedFile>& file() const { return file_; }
 
   /// Set if the file's times are on another clock than the recording's.

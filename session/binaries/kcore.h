@@ -23,6 +23,7 @@ class Kcore {
 
   const std::string& path() const { return path_; }
   bool is_live() const { return copy_ == nullptr; }
+  bool has_changed() const { return copy_ && copy_->image().has_changed(); }
   const std::vector<ElfSegment>& segments() const { return segments_; }
 
   /// As Code::bytes. Empty also where the kernel had put no code yet, or had freed it.

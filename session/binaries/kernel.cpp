@@ -140,6 +140,12 @@ std::optional<u64> KernelBinary::offset_of(u64 address) const {
 
 std::string KernelBinary::path() const { return kcore() ? kcore()->path() : ElfBinary::path(); }
 
+std::optional<BinaryProblem> KernelBinary::flaw() const {
+  const Source* source = kcore_source_.if_made();
+  const bool changed = source && source->kcore && source->kcore->has_changed();
+  return changed ? BinaryProblem::of_changed_file(source->kcore->path()) : ElfBinary::flaw();
+}
+
 std::optional<BinaryProblem> KernelBinary::lack() const {
   if (!kcore()) return ElfBinary::lack();
   return BinaryProblem{

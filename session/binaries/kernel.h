@@ -53,6 +53,7 @@ class KernelBinary final : public ElfBinary {
 
   SymbolList load_symbols() const override;
   std::optional<BinaryProblem> lack() const override;
+  std::optional<BinaryProblem> flaw() const override;
   const Source& kcore_source() const;
   const Source& kallsyms() const;
   bool names_from_vmlinux() const;

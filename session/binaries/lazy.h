@@ -21,6 +21,9 @@ class Lazy {
     return *value_;
   }
 
+  /// Null until a `get` has made it.
+  const T* if_made() const { return ready_.load(std::memory_order_acquire); }
+
  private:
   mutable std::atomic<const T*> ready_ = nullptr;
   mutable std::mutex mutex_;

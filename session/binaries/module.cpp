@@ -10,32 +10,23 @@ namespace {
 
 constexpr u64 kLargestModuleText = 256 << 20;
 
-u64 aligned_for(const ElfSection& section, u64 offset) {
-  const u64 alignment = std::max<u64>(section.alignment, 1);
-  return offset + (alignment - offset % alignment) % alignment;
-}
-
 /// The kernel puts the sections of code end to end in the order of the file, each at its alignment. Those for
 /// start-up go into memory of their own, which is soon freed.
 std::map<size_t, CodeSegment> lay_out_module(const ElfFile& file) {
   std::map<size_t, CodeSegment> placed;
   u64 offset = 0;
-  u64 address = 0;
-  u64 text_address = 0;
+  const std::vector<u64> addresses = file.module_addresses();
   for (const ElfSection& section : file.sections()) {
     if (section.name == ".plt") break;  // an Arm kernel sizes it as it loads the module, which moves all that follows
     if ((section.flags & SHF_ALLOC) == 0) continue;
-    address = aligned_for(section, address);
-    if (section.name == ".text") text_address = address;
     if (section.is_code() && !section.name.starts_with(".init")) {
-      offset = aligned_for(section, offset);
+      offset = section.aligned(offset);
       if (offset > kLargestModuleText || section.size > kLargestModuleText - offset) break;
-      placed[&section - file.sections().data()] = {offset, address, section.size};
+      const size_t number = &section - file.sections().data();
+      placed[number] = {offset, addresses[number], section.size};
       offset += section.size;
     }
-    address += section.size;
   }
-  for (auto& [number, segment] : placed) segment.address -= text_address;
   return placed;
 }
 

@@ -7,7 +7,7 @@
 namespace ptdecode {
 
 /// A kernel module, loaded from its .ko file as the kernel loads it. Its offsets count from the start of its mapping.
-/// Its link addresses are those of its DWARF: each section follows the one before it in the file, and .text is at 0.
+/// Its link addresses are `ElfFile::module_addresses`.
 class ModuleBinary final : public ElfBinary {
  public:
   /// `kernel` may be null.

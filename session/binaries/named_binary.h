@@ -32,9 +32,10 @@ class NamedBinary : public Binary {
   /// The bytes that its files have. Finding nothing is no problem.
   virtual Bytes peek(u64 offset) const = 0;
 
-  /// Nothing unless something was asked for in vain, and a missing or refused file is to blame.
+  /// Nothing unless something was asked for in vain and a file is to blame, or a file changed while it was in use.
   std::optional<BinaryProblem> problem() const {
     std::optional<BinaryProblem> found = missed_ ? lack() : std::nullopt;
+    if (!found) found = flaw();
     if (found) found->name = name_;
     return found;
   }
@@ -46,6 +47,9 @@ class NamedBinary : public Binary {
 
   /// What is lacking, without the binary's name.
   virtual std::optional<BinaryProblem> lack() const = 0;
+
+  /// The same for what went wrong with the files that have been used so far.
+  virtual std::optional<BinaryProblem> flaw() const { return std::nullopt; }
 
  private:
   std::string name_;

@@ -23,6 +23,7 @@ class PatchedBinary final : public Binary {
   std::optional<u64> offset_of(u64 address) const override { return original_.offset_of(address); }
   Function function(u64 offset) const override { return original_.function(offset); }
   std::vector<Function> functions() const override { return original_.functions(); }
+  SourceLine line(u64 offset) const override { return original_.line(offset); }
   std::vector<LineRow> line_table() const override { return original_.line_table(); }
   std::vector<CodeSegment> code_segments() const override { return original_.code_segments(); }
   std::string build_id() const override { return original_.build_id(); }

@@ -1,18 +1,41 @@
 #pragma once
 
+#include "session/binaries/binary.h"
 #include "session/binaries/elf_file.h"
+#include "session/binaries/lazy.h"
 
 namespace ptdecode {
 
-/// Link addresses [start, end) of a PLT.
+/// File offsets [start, end) of a PLT.
 struct PltStub {
   u64 start = 0;
   u64 end = 0;
   std::string name;  ///< `callee@plt`, or the section's name for code that serves no single callee
 };
 
-/// Covers every PLT section. A stub is named after the relocation of the slot that it jumps through, whatever the
-/// linker's layout. `names` gives the symbols of indirect functions, and may be `file`.
-std::vector<PltStub> plt_stubs(const ElfFile& file, const ElfFile& names);
+/// The PLT sections of a program or library. A stub is named after the relocation of the slot that it jumps through,
+/// whatever the linker's layout. Thread-safe; the stubs are read when one is first needed.
+class Plt {
+ public:
+  /// `names` gives the symbols of indirect functions, and may be `file`. Both are null if there is no PLT.
+  Plt(const ElfFile* file, const ElfFile* names);
+
+  /// In order. They cover all of the sections.
+  const std::vector<PltStub>& stubs() const;
+
+  /// The stub at `offset` if there is one, and otherwise `perfs`, the symbol that perf finds there.
+  Symbol correct(u64 offset, const Symbol& perfs) const;
+
+  /// The same for all symbols of the binary, in order of offset.
+  std::vector<Symbol> correct(std::vector<Symbol> perfs) const;
+
+ private:
+  bool names_any_callee() const;
+
+  const ElfFile* file_;
+  const ElfFile* names_;
+  std::vector<const ElfSection*> sections_;
+  Lazy<std::vector<PltStub>> stubs_;
+};
 
 }  // namespace ptdecode

@@ -35,7 +35,7 @@ bool print_alike(std::string_view a, std::string_view b) {
 /// Whether `later` replaces `first`, which starts at the same offset.
 bool is_better(const RawSymbol& later, const RawSymbol& first) {
   const auto standing = [](const RawSymbol& s) {
-    return std::tuple(s.end != s.start, s.binding != STB_WEAK, s.binding == STB_GLOBAL);
+    return std::tuple(s.sized, s.end != s.start, s.binding != STB_WEAK, s.binding == STB_GLOBAL);
   };
   if (standing(later) != standing(first)) return standing(later) > standing(first);
   if (print_alike(later.name, first.name)) return false;
@@ -148,6 +148,11 @@ Symbol SymbolTable::find(u64 offset) const {
   if (after == 0) return {};
   if (offset >= reach_[after - 1]) return offset < limit_of(raw(after - 1)) ? symbol(order[after - 1].index) : Symbol{};
   const RawSymbol* found = tree_.get([&] { return std::make_shared<SearchTree>(list_); })->find(offset);
+  // Unlike perf, we never let a label hide the function that it lies in.
+  for (size_t at = after; found && !found->sized && at-- > 0;) {
+    if (raw(at).sized && offset < limit_of(raw(at))) found = &raw(at);
+    if (offset >= reach_[at]) break;
+  }
   return found ? symbol(found - list_.symbols_.data()) : Symbol{};
 }
 

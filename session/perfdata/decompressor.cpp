@@ -10,13 +10,15 @@
 namespace ptdecode {
 namespace {
 
-class Gzip final : public Decompressor {
+class Deflate final : public Decompressor {
  public:
-  Gzip() {
-    constexpr int kGzipWrapper = 16;
-    if (inflateInit2(&stream_, MAX_WBITS + kGzipWrapper) != Z_OK) throw std::bad_alloc();
+  static constexpr int kZlibWrapper = 0;
+  static constexpr int kGzipWrapper = 16;
+
+  explicit Deflate(int wrapper) {
+    if (inflateInit2(&stream_, MAX_WBITS + wrapper) != Z_OK) throw std::bad_alloc();
   }
-  ~Gzip() override { inflateEnd(&stream_); }
+  ~Deflate() override { inflateEnd(&stream_); }
 
  private:
   Progress step(Bytes input, std::span<u8> output) override {
@@ -55,7 +57,8 @@ class Zstd final : public Decompressor {
 
 }  // namespace
 
-std::unique_ptr<Decompressor> Decompressor::gzip() { return std::make_unique<Gzip>(); }
+std::unique_ptr<Decompressor> Decompressor::gzip() { return std::make_unique<Deflate>(Deflate::kGzipWrapper); }
+std::unique_ptr<Decompressor> Decompressor::zlib() { return std::make_unique<Deflate>(Deflate::kZlibWrapper); }
 std::unique_ptr<Decompressor> Decompressor::zstd() { return std::make_unique<Zstd>(); }
 
 std::unique_ptr<Decompressor> Decompressor::detect(Bytes start) {

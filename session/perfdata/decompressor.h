@@ -12,6 +12,7 @@ namespace ptdecode {
 class Decompressor {
  public:
   static std::unique_ptr<Decompressor> gzip();
+  static std::unique_ptr<Decompressor> zlib();
   static std::unique_ptr<Decompressor> zstd();
 
   /// The one for a stream that starts with these bytes, or null.

@@ -32,7 +32,7 @@ int main(int count, char** words) {
 
 class Symbols : public Workshop {
  protected:
-  /// Has perf name a sample at every `step`th byte of code.
+  /// Has perf name a sample at every `step`th byte of code, except in PLT stubs, which it often misnames.
   void expect_perfs_symbols(const std::string& name, u64 step = 1) {
     constexpr u64 kBase = 0x10000000;
     const auto binary = open_binary(at(name));
@@ -44,8 +44,9 @@ class Symbols : public Workshop {
     std::vector<std::string> ours;
     for (const CodeSegment& segment : binary->code_segments()) {
       for (u64 offset = segment.offset; offset < segment.offset + segment.size; offset += step) {
-        recording.sample({.ip = kBase + offset});
         const Symbol symbol = mapped.symbol(offset);
+        if (symbol.name.ends_with("@plt")) continue;
+        recording.sample({.ip = kBase + offset});
         ours.push_back(fmt::format("{:16x} {} (/{})", kBase + offset,
                                    symbol ? fmt::format("{}+{:#x}", symbol.name, offset - symbol.start) : "[unknown]",
                                    name));
@@ -105,6 +106,7 @@ TEST_P(EachTarget, StubsAreThoseThatObjdumpNames) {
   for (const std::string& label : labels) {
     const u64 offset = binary->offset_of(std::stoull(label, nullptr, 16)).value_or(0);
     EXPECT_THAT(binary->function(offset + 4), FieldsAre(offset, testing::_, label.substr(label.find(' ') + 1), true));
+    EXPECT_THAT(binary->symbol(offset + 4), FieldsAre(offset, testing::_, label.substr(label.find(' ') + 1)));
   }
 }
 
@@ -124,16 +126,53 @@ TEST_P(EachTarget, LinesHaveInlinedFrames) {
 
 TEST_F(Symbols, OverlapsAndAliasesAreResolvedAsPerfDoes) {
   std::mt19937 random(1);
-  std::string source = ".text\nbase: .fill 4000, 1, 0x90\ncall puts@plt\n";
+  std::string source = ".text\nbase: .fill 4100, 1, 0x90\ncall puts@plt\n";
   for (int i = 0; i < 900; ++i) {
     const std::string name = std::string(random() % 3, '_') + "s" + std::to_string(i);
-    source += fmt::format(".set {}, base + {}\n", name, random() % 1000 * 4);
+    const unsigned place = random() % 1000 * 4;
+    source += fmt::format(".set {}, base + {}\n", name, place);
     source += fmt::format(".{} {}\n", std::array{"local", "globl", "weak"}[random() % 3], name);
-    if (random() % 4 != 0) source += fmt::format(".type {0}, @function\n.size {0}, {1}\n", name, random() % 5 * 9);
+    // Labels are kept apart from functions: where they meet, we differ from perf on purpose.
+    if (place > 1000) source += fmt::format(".type {0}, @function\n.size {0}, {1}\n", name, 1 + random() % 5 * 9);
     if (random() % 8 == 0) source += ".hidden " + name + "\n";
   }
   compile("tangle.s", source, "gcc -shared -Wa,--noexecstack -o tangle");
   expect_perfs_symbols("tangle");
+}
+
+TEST_F(Symbols, ASizedFunctionComesBeforeALabel) {
+  std::string source = ".globl _start, region\n.type work, @function\nwork:\nregion:\n";
+  for (int i = 0; i < 20; ++i) source += fmt::format("inside{}: nop\n", i);
+  compile("labels.s", source + ".size work, 20\n_start: ret\n", "gcc -nostdlib -static -o labels");
+  const auto binary = open_binary(at("labels"));
+  const u64 start = binary->offset_of(address_in("labels", "work")).value_or(0);
+  for (u64 offset = start; offset < start + 20; ++offset) {
+    EXPECT_THAT(binary->symbol(offset), FieldsAre(start, start + 20, "work"));
+    EXPECT_EQ(binary->function(offset).name, "work");
+  }
+  EXPECT_EQ(binary->symbol(start + 20).name, "_start");
+}
+
+TEST_F(Symbols, JavaSignaturesAreSpelledAsPerfDoes) {
+  std::string source;
+  for (const char* name : {"Ljava/lang/StringLatin1;equals([B[B)Z", "Ljava/lang/Object;<init>()V",
+                           "Lone/Two$Three;of(Ljava/util/List;Lone/Two;[[CDFIJSZ)Lone/Two;"}) {
+    source += fmt::format(".type \"{0}\", @function\n\"{0}\": .fill 40, 1, 0x90\n.size \"{0}\", 40\n", name);
+  }
+  compile("java.s", source, "gcc -shared -nostdlib -o java");
+  expect_perfs_symbols("java");
+  EXPECT_EQ(demangle("Ljava/lang/StringLatin1;equals([B[B)Z"), "java.lang.StringLatin1.equals(byte[], byte[])");
+  EXPECT_EQ(demangle("La;b([Lc;I)V"), "a.b(c[], int)") << "perf 6.1 moves the brackets to the int";
+  for (const char* other : {"Lock;", "La;b(", "La;b([)V", "La;b(Lc)V", "La;::b"}) EXPECT_EQ(demangle(other), other);
+}
+
+TEST_F(Symbols, MiniDebugInfoAddsToTheDynamicSymbols) {
+  compile("demo.c", kProgram, "gcc -O1 -Wl,--export-dynamic-symbol=main -o demo");
+  shell(
+      "objcopy --only-keep-debug demo mini; objcopy -S -K outer mini; xz mini; strip demo -o stripped;"
+      "objcopy --add-section .gnu_debugdata=mini.xz stripped");
+  const auto binary = open_binary(at("stripped"));
+  for (const char* name : {"outer", "main"}) EXPECT_EQ(binary->symbol(address_in("demo", name)).name, name);
 }
 
 TEST_F(Symbols, SystemLibrariesHavePerfsSymbols) {
@@ -143,12 +182,30 @@ TEST_F(Symbols, SystemLibrariesHavePerfsSymbols) {
   }
 }
 
+TEST_F(Symbols, StubsOfEveryLinkerAreNamed) {
+  compile("calls.s", ".globl main\nmain: call puts@plt\ncall abort@plt\ncall exit@plt\nmov exit@gotpcrel(%rip), %rax\n",
+          "gcc -c -Wa,--noexecstack");
+  for (const std::string linker : {"bfd -Wl,-z,now", "bfd -Wl,-z,ibtplt", "gold", "lld", "lld -Wl,-z,force-ibt", "mold",
+                                   "lld -Wl,-z,retpolineplt", "lld -Wl,-z,retpolineplt,-z,now"}) {
+    shell("gcc calls.o -o calls -fuse-ld=" + linker);
+    const auto binary = open_binary(at("calls"));
+    u64 next = binary->offset_of(address_in("calls", "main")).value_or(0);
+    for (const char* name : {"puts@plt", "abort@plt", "exit@plt"}) {
+      next += 5;
+      const u64 stub = next + load<i32>(binary->bytes(next - 4).data());
+      EXPECT_THAT(binary->symbol(stub), FieldsAre(stub, testing::_, name)) << linker;
+      EXPECT_THAT(binary->all_symbols(), Contains(FieldsAre(stub, testing::_, name))) << linker;
+    }
+  }
+}
+
 TEST_F(Symbols, StubsOf32BitX86AreNamed) {
   compile("import.s", ".globl f, g\n.type f, @function\n.type g, @function\nf: ret\ng: ret\n", "as --32 -o import.o");
   compile("call.s", ".globl _start\n_start: call f@plt\ncall g@plt\n", "as --32 -o call.o");
   shell("ld -m elf_i386 -shared import.o -o import.so");
-  for (const std::string flags : {"-shared", "", "-shared -z ibtplt"}) {
-    shell("ld -m elf_i386 " + flags + " call.o import.so -o call");
+  for (const std::string flags : {"ld -shared", "ld", "ld -shared -z ibtplt", "ld.lld -z retpolineplt",
+                                  "ld.lld -shared -z retpolineplt", "mold", "mold -shared"}) {
+    shell(flags + " -m elf_i386 call.o import.so -o call");
     const auto binary = open_binary(at("call"));
     EXPECT_EQ(binary->isa(), Isa::X32);
     const u64 start = binary->offset_of(address_in("call", "_start")).value_or(0);
