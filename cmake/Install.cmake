@@ -37,6 +37,6 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
   set(CPACK_DEBIAN_PACKAGE_DEPENDS libopencsd1)  # loaded when needed, but some traces do not decode without it
-  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libarchive13, libcapstone4, libdebuginfod1")  # loaded when needed
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libarchive13, libcapstone4, libdebuginfod1, libsqlite3-0")  # loaded when needed
   include(CPack)
 endif()

@@ -1,10 +1,12 @@
-# Capstone itself is loaded only when Arm code is disassembled.
+# Capstone and SQLite themselves are loaded only when Arm code is disassembled, or a database written.
 find_path(CAPSTONE_INCLUDE_DIR capstone/capstone.h REQUIRED)
+find_path(SQLITE_INCLUDE_DIR sqlite3.h REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 
 ptdecode_layer(output ptdecode_analysis nlohmann_json::nlohmann_json)
-target_include_directories(ptdecode_output SYSTEM PRIVATE ${CAPSTONE_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR})
+target_include_directories(ptdecode_output SYSTEM PRIVATE ${CAPSTONE_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR}
+  ${SQLITE_INCLUDE_DIR})
 
 # All that the command and the bindings see besides the public headers.
 ptdecode_header_view(front output/dump.h output/output_file.h session/text_file.h)

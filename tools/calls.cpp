@@ -1,57 +1,134 @@
 #include "ptdecode/calls.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "ptdecode/errors.h"
 #include "tools/shared_options.h"
 #include "tools/terminal.h"
 
 namespace ptdecode::tools {
 namespace {
 
-CallFormat format_named(const std::string& name) {
-  if (name == "text") return CallFormat::Text;
-  if (name == "csv") return CallFormat::Csv;
-  if (name == "json") return CallFormat::Json;
-  throw std::runtime_error("there is no format '" + name + "'; there are text, csv and json");
+// In the order of CallFormat and of CallOrder.
+constexpr std::array kCallFormats{"text", "csv", "json"};
+constexpr std::array kCallOrders{"total", "self", "calls", "instructions", "median", "p99", "max", "name"};
+
+template <class Enum, size_t kCount>
+Options::ValueAction choose(Enum& target, const std::array<const char*, kCount>& names, const char* what) {
+  return [&target, &names, what](const std::string& name) {
+    const auto found = std::ranges::find(names, name);
+    if (found == names.end())
+      throw BadOption(fmt::format("there is no {} '{}'; there are {}", what, name, fmt::join(names, ", ")));
+    target = static_cast<Enum>(found - names.begin());
+  };
+}
+
+std::string shell_word(const std::string& word) {
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || std::strchr("/._-", letter) != nullptr;
+  };
+  if (std::ranges::all_of(word, is_plain)) return word;
+  std::string quoted = "'";
+  for (const char letter : word) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
+  return quoted + "'";
 }
 
 class Calls final : public Command {
   void declare(Options& options) override {
-    const auto set_format = [this](const std::string& name) { format_ = format_named(name); };
+    const auto set_limit = [this](const std::string& text) {
+      calls_.slower_than = text;
+      has_limit_ = calls_.explain = true;
+    };
     input_.declare(options);
-    options.value("--function", "NAME", function_, "Only this function, with a histogram and its slowest calls");
-    options.flag("--explain", explain_, "Show where the slowest call of --function spent its time");
-    options.flag("--inline", inlines_, "Count inlined functions too");
-    options.value("--format", "NAME", set_format, "text, csv or json");
+    options.value("--function", "NAME", calls_.function, "Only this function, with a histogram and its slowest calls");
+    options.value("--from", "PLACE", calls_.from, "The same for the spans from this code, or from ptwrite:VALUE");
+    options.value("--to", "PLACE", calls_.to, "Where those spans end");
+    options.flag("--explain", calls_.explain, "Find the causes of the slow calls or spans");
+    options.value("--slower-than", "LIMIT", set_limit, "Explain those slower than this: p99 (the default), or 10us");
+    options.flag("--inline", calls_.inlines, "Count inlined functions too");
+    options.value("--sort", "KEY", choose(calls_.order, kCallOrders, "sort key"),
+                  "total (the default), self, calls, instructions, median, p99, max or name");
+    options.value("--top", "N", calls_.top, "Only so many functions, and so many slowest calls");
+    options.value("--format", "NAME", choose(format_, kCallFormats, "format"), "text, csv or json");
     decode_.declare(options);
   }
 
   int run() override {
-    if (explain_ && function_.empty()) throw std::runtime_error("--explain needs --function NAME");
+    check_options();
+    const CallLayout layout{format_, calls_.explain, use_colour()};
+    calls_.explain &= format_ != CallFormat::Csv;
     const CallProfile profile = measure();
     hide_progress();
     if (format_ == CallFormat::Text) start_pager();
-    write_calls(profile, format_, explain_, print);
-    if (!function_.empty() && profile.slowest.empty()) complain("no call of " + function_ + " was seen whole");
+    write_calls(profile, layout, print);
+    if (format_ == CallFormat::Text && profile.explanation) advise(profile);
+    if (format_ == CallFormat::Csv && !profile.clock_note.empty()) complain(profile.clock_note);
+    if (!profile.slowest.empty()) return 0;
+    if (!calls_.function.empty()) complain("no call of " + calls_.function + " was seen whole");
+    if (!calls_.from.empty()) complain("no span reached " + calls_.to);
     return 0;
   }
 
-  CallProfile measure() const {
+  void check_options() const {
+    if (calls_.from.empty() != calls_.to.empty()) throw BadOption("--from and --to go together");
+    if (!calls_.from.empty() && !calls_.function.empty()) throw BadOption("--from and --to do not go with --function");
+    if (calls_.explain && calls_.function.empty() && calls_.from.empty()) {
+      throw BadOption(
+          fmt::format("{} needs --function NAME, or --from and --to", has_limit_ ? "--slower-than" : "--explain"));
+    }
+    if (has_limit_ && format_ == CallFormat::Csv)
+      throw BadOption("--slower-than needs text or JSON: CSV has no causes");
+  }
+
+  CallProfile measure() {
+    calls_.filter = decode_.filter;
     if (input_.has_several()) {
-      return measure_calls(input_.recordings(decode_.times()),
-                           {decode_.options_without_times(), decode_.filter, function_, inlines_});
+      calls_.decode = decode_.options_without_times();
+      return measure_calls(input_.recordings(decode_.times()), calls_);
     }
     const Trace trace = input_.open();
-    return measure_calls(trace, {decode_.decode_options(trace), decode_.filter, function_, inlines_});
+    calls_.decode = decode_.decode_options(trace);
+    return measure_calls(trace, calls_);
+  }
+
+  /// Prints the command that shows the slowest call of the greatest cause.
+  void advise(const CallProfile& profile) const {
+    if (profile.explanation->causes.empty()) return;
+    const Call& call = profile.explanation->causes.front().slowest;
+    if (call.id.empty() && !profile.timed) return;
+    std::string line =
+        "ptdecode script " + shell_word(call.recording.empty() ? input_.paths().front() : call.recording);
+    const auto add = [&](const char* option, const std::string& value) {
+      if (!value.empty()) line += fmt::format(" {} {}", option, shell_word(value));
+    };
+    const OpenOptions& open = input_.open_options();
+    add("--symfs", open.symfs);
+    for (const std::string& folder : open.binaries) add("--binaries", folder);
+    add("--buildid-dir", open.build_id_cache);
+    add("--vmlinux", open.vmlinux);
+    add("--kallsyms", open.kallsyms);
+    add("--call", call.short_id);
+    if (call.id.empty()) {
+      const auto seconds = [](std::uint64_t ns) {
+        return fmt::format("{}.{:09}", ns / 1'000'000'000, ns % 1'000'000'000);
+      };
+      line += fmt::format(" --tid {} --time {},{}", call.tid, seconds(call.times.first), seconds(call.times.last));
+    }
+    print("Look closer: " + printable(line) + " --call-trace\n");
   }
 
   InputOptions input_;
   DecodeChoice decode_;
-  std::string function_;
-  bool explain_ = false;
-  bool inlines_ = false;
+  CallOptions calls_;
+  bool has_limit_ = false;
   CallFormat format_ = CallFormat::Text;
 };
 
-const Registration kCalls("calls", "Count and time the calls of each function", make_command<Calls>);
+const Registration kCalls("calls", "Count and time calls, and find why some were slow", make_command<Calls>);
 
 }  // namespace
 }  // namespace ptdecode::tools

@@ -52,6 +52,10 @@ class CountFormats final : public Exporter {
       throw std::runtime_error(saved[0] + " holds counts, which can no longer be filtered");
     }
     Counts all = set.skip ? Counts::load(saved, set.skip) : saved.empty() ? Counts() : Counts::load(saved[0]);
+    if (request.decode.has_call() && !request.input.has_several()) {
+      const Trace trace = request.input.open(search_);
+      return Counts(trace, request.decode.decode_options(trace), request.decode.filter);
+    }
     all.add(set, request.decode.options_without_times(), request.decode.filter);
     hide_progress();
     if (all.recording_count() == 0) throw std::runtime_error("none of the files could be used");

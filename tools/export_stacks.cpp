@@ -1,7 +1,4 @@
-#include <cmath>
-#include <cstdlib>
 #include <filesystem>
-#include <map>
 
 #include "output/output_file.h"
 #include "ptdecode/stacks.h"
@@ -10,17 +7,6 @@
 
 namespace ptdecode::tools {
 namespace {
-
-std::uint64_t nanoseconds(const std::string& text) {
-  const std::map<std::string, double> units{{"ns", 1}, {"us", 1e3}, {"ms", 1e6}, {"s", 1e9}};
-  char* unit = nullptr;
-  const double number = std::strtod(text.c_str(), &unit);
-  if (text == "0") return 0;
-  if (unit == text.c_str() || !units.contains(unit) || !(number >= 0 && number * units.at(unit) < 1e18)) {
-    throw std::runtime_error("'" + text + "' is no duration such as 500ns, 10us, 1.5ms or 2s");
-  }
-  return std::llround(number * units.at(unit));
-}
 
 /// `calls.json` is followed by `calls.1.json`.
 std::string numbered(std::string path, unsigned number) {
@@ -54,10 +40,11 @@ class Stacks final : public Exporter {
     const StackFormat format = request.format == "folded"  ? StackFormat::Folded
                                : request.format == "pprof" ? StackFormat::Pprof
                                                            : StackFormat::Html;
-    StackOptions options{request.decode.options_without_times(), request.decode.filter, format, weight_};
+    StackOptions options{{}, request.decode.filter, format, weight_};
     options.inlines = request.inlines;
     options.max_stack = max_stack_;
     if (request.input.has_several()) {
+      options.decode = request.decode.options_without_times();
       const RecordingSet recordings = request.input.recordings(request.decode.times());
       request.write([&](const TextSink& sink) { write_stacks(recordings, options, sink); });
       return 0;
@@ -75,7 +62,7 @@ class Stacks final : public Exporter {
 
 class Timelines final : public Exporter {
   void declare(FormatOptions& options) override {
-    const auto set_duration = [this](const std::string& text) { options_.min_duration = nanoseconds(text); };
+    const auto set_duration = [this](const std::string& text) { options_.min_duration = parse_duration(text); };
     Options& own = options.of({"perfetto", "chrome"});
     own.value("--min-duration", "TIME", set_duration, "Leave out calls shorter than this, such as 10us");
     own.value("--split", "N", options_.split, "Go on in another file after every N calls");

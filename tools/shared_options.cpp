@@ -1,4 +1,6 @@
 #include "tools/shared_options.h"
+#include "ptdecode/calls.h"
+#include "ptdecode/errors.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -43,11 +45,11 @@ void InputOptions::declare(Options& options) {
 
 std::vector<std::string> InputOptions::paths() const { return paths_.empty() ? std::vector{default_input()} : paths_; }
 
-Trace InputOptions::open() const {
+Trace InputOptions::open(const OpenOptions& options) const {
   const std::vector<std::string> all = paths();
   if (all.size() > 1) throw std::runtime_error("expected one recording, but got '" + all[0] + "' and '" + all[1] + "'");
   read_standard_input |= all[0] == "-";
-  return opened.emplace_back(Trace::open(all[0], open_));
+  return opened.emplace_back(Trace::open(all[0], options));
 }
 
 RecordingSet InputOptions::recordings(const std::string& times) const {
@@ -84,6 +86,7 @@ void DecodeChoice::declare(Options& options, bool short_dsos) {
   const auto set_cpus = [this](const std::string& text) { cpus_ = parse_cpus(text); };
   declare_jobs(options);
   options.value("--time", "RANGES", times_, "Only these times: START,STOP in seconds, 10%/2 or 0%-10%");
+  options.value("--call", "ID", call_, "Only this call: FUNCTION#N, as calls --function shows it");
   options.value("-C,--cpu", "LIST", set_cpus, "Only these cpus, such as 0,2-5");
   options.list("--pid", "LIST", filter.pids, "Only these processes");
   options.list("--tid", "LIST", filter.tids, "Only these threads");
@@ -93,13 +96,19 @@ void DecodeChoice::declare(Options& options, bool short_dsos) {
 }
 
 DecodeOptions DecodeChoice::options_without_times() const {
+  if (has_call()) throw BadOption("--call goes with only one recording, in which the calls are numbered");
+  return common_options();
+}
+
+DecodeOptions DecodeChoice::common_options() const {
   if (jobs_ > kMostJobs) throw std::runtime_error("--jobs can be at most " + std::to_string(kMostJobs));
   return {.jobs = jobs_, .cpus = cpus_, .progress = show_progress};
 }
 
 DecodeOptions DecodeChoice::decode_options(const Trace& trace, bool relative_times) const {
-  DecodeOptions options = options_without_times();
+  DecodeOptions options = common_options();
   if (!times_.empty()) options.times = parse_times(trace, times_, relative_times);
+  if (has_call()) options.call = find_call(trace, call_, options);
   return options;
 }
 

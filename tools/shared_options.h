@@ -24,7 +24,8 @@ class InputOptions {
   const OpenOptions& open_options() const { return open_; }
 
   /// Opens the only recording. Its warnings are printed when the subcommand has run.
-  Trace open() const;
+  Trace open() const { return open(open_); }
+  Trace open(const OpenOptions& options) const;
 
   /// All of them. Warnings are printed as they come. Among several, a file of no use is reported and skipped.
   RecordingSet recordings(const std::string& times) const;
@@ -46,7 +47,8 @@ class DecodeChoice {
   /// --jobs.
   void declare_jobs(Options& options);
 
-  /// That, and --time, --cpu, --pid, --tid, --comms, --dsos and --symbols. In perf, only `report` has -d for --dsos.
+  /// That, and --time, --call, --cpu, --pid, --tid, --comms, --dsos and --symbols. In perf, only `report` has -d for
+  /// --dsos.
   void declare(Options& options, bool short_dsos = false);
 
   /// With a progress bar. With `relative_times`, --time counts from the start of the recording.
@@ -56,10 +58,16 @@ class DecodeChoice {
   DecodeOptions options_without_times() const;
   const std::string& times() const { return times_; }
 
+  /// If so, only `decode_options` can be used.
+  bool has_call() const { return !call_.empty(); }
+
   Filter filter;
 
  private:
+  DecodeOptions common_options() const;
+
   unsigned jobs_ = 0;
+  std::string call_;
   std::string times_;
   std::vector<int> cpus_;
 };

@@ -49,4 +49,11 @@ Options read_options(const Options* given) {
   return options;
 }
 
+inline DecodeOptions decode_options(const ptdecode_decode_options& c, const std::atomic<bool>& cancel) {
+  DecodeOptions options{.jobs = c.jobs, .cancel = &cancel};
+  if (c.first_time != 0 || c.last_time != 0)
+    options.times = {{c.first_time, c.last_time != 0 ? c.last_time : UINT64_MAX}};
+  return options;
+}
+
 }  // namespace ptdecode::c

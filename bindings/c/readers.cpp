@@ -10,13 +10,6 @@ namespace {
 static_assert(sizeof(ptdecode_stacked_branch) == sizeof(StackedBranch));
 static_assert(PTDECODE_SAMPLE_ERROR == static_cast<int>(Sample::Kind::Error));
 
-DecodeOptions decode_options(const ptdecode_decode_options& c, const std::atomic<bool>& cancel) {
-  DecodeOptions options{.jobs = c.jobs, .cancel = &cancel};
-  if (c.first_time != 0 || c.last_time != 0)
-    options.times = {{c.first_time, c.last_time != 0 ? c.last_time : UINT64_MAX}};
-  return options;
-}
-
 ptdecode_sample to_c(const Sample& s) {
   return {static_cast<uint8_t>(s.kind),
           s.length,

@@ -5,6 +5,7 @@
 
 #include <chrono>
 
+#include "bindings/python/call_readers.h"
 #include "bindings/python/sample_reader.h"
 #include "output/output_file.h"
 #include "ptdecode/calls.h"
@@ -125,6 +126,10 @@ void define_trace(py::module_& module) {
       .def("lines", lines)
       .def("report", report)
       .def("calls", calls)
+      .def("call_columns",
+           [](const Trace& trace, const Choice& choice, bool inlines) {
+             return call_columns(trace, {choice.decode, choice.filter, inlines});
+           })
       .def("folded", folded)
       .def("check", checked);
   py::class_<SampleReader>(module, "SampleReader")
@@ -133,6 +138,11 @@ void define_trace(py::module_& module) {
       }))
       .def("rows", &SampleReader::rows)
       .def("fill", &SampleReader::fill);
+  py::class_<CallEventReader>(module, "CallEventReader")
+      .def(py::init([](const Trace& trace, const Choice& choice, bool inlines) {
+        return unlocked([&] { return CallEventReader(trace, {choice.decode, choice.filter, inlines}); });
+      }))
+      .def("rows", &CallEventReader::rows);
 }
 
 py::list binaries(const Counts& counts) {

@@ -1,4 +1,4 @@
-/* The C interface: the readers of ptdecode/trace.h, samples.h and flow.h, whose comments hold here too.
+/* The C interface: the readers of ptdecode/trace.h, samples.h, flow.h and call_readers.h, whose comments hold here too.
  *
  * Stability: functions and structures never change. Those that start with `size` may grow at their end: zero one, set
  * `size` to its sizeof, and then the members that you need. Zero is the default for each, and NULL for the whole.
@@ -21,6 +21,7 @@ extern "C" {
 typedef struct ptdecode_trace ptdecode_trace;
 typedef struct ptdecode_samples ptdecode_samples;
 typedef struct ptdecode_flow ptdecode_flow;
+typedef struct ptdecode_call_events ptdecode_call_events;
 
 typedef struct ptdecode_error {
   char message[1024]; /* a line for the user, cut to fit; the last byte is for ptdecode_error_kind */
@@ -247,6 +248,36 @@ PTDECODE_API void ptdecode_flow_free(ptdecode_flow* flow);
 /* The `block_count` blocks of run number `run` of the latest batch, valid until the reader is next used. The batch
  * itself stays valid. */
 PTDECODE_API const ptdecode_block* ptdecode_flow_blocks(ptdecode_flow* flow, size_t run, ptdecode_error* error);
+
+/* Entering and leaving functions */
+
+enum { PTDECODE_CALL_ENTER, PTDECODE_CALL_LEAVE };
+
+/* More flags may be added. */
+enum {
+  PTDECODE_CALL_TAIL = 1 << 0,
+  PTDECODE_CALL_INLINED = 1 << 1,
+  PTDECODE_CALL_UNSEEN = 1 << 2,
+  PTDECODE_CALL_ABSENCE = 1 << 3
+};
+
+typedef struct ptdecode_call_event {
+  uint16_t kind, flags;
+  int32_t cpu, pid, tid;
+  uint32_t stack, depth;
+  uint64_t time, instructions;
+  const char* function; /* both are valid until the reader is freed */
+  const char* binary;
+} ptdecode_call_event;
+
+/* These work as those of samples do. Unless `inlines` is 0, inlined functions are entered and left too. */
+PTDECODE_API ptdecode_call_events* ptdecode_call_events_new(const ptdecode_trace* trace, int inlines,
+                                                            const ptdecode_decode_options* options,
+                                                            ptdecode_error* error);
+PTDECODE_API ptrdiff_t ptdecode_call_events_next(ptdecode_call_events* events, const ptdecode_call_event** batch,
+                                                 ptdecode_error* error);
+PTDECODE_API void ptdecode_call_events_cancel(ptdecode_call_events* events);
+PTDECODE_API void ptdecode_call_events_free(ptdecode_call_events* events);
 
 #ifdef __cplusplus
 }

@@ -31,4 +31,7 @@ PTDECODE_API std::vector<TimeRange> parse_times(const Trace& trace, std::string_
 /// Reads a list such as "0,2-5". Throws std::runtime_error, with a line for the user, on anything else.
 PTDECODE_API std::vector<int> parse_cpus(std::string_view text);
 
+/// Reads a time with its unit, such as "500ns" or "1.5ms", as nanoseconds. Throws BadOption on anything else.
+PTDECODE_API std::uint64_t parse_duration(std::string_view text);
+
 }  // namespace ptdecode

@@ -41,8 +41,8 @@ struct TimelineOptions {
   TimelineFormat format = TimelineFormat::Perfetto;
   std::uint64_t min_duration = 0;  ///< in nanoseconds; shorter calls are left out
 
-  /// If not 0, a file ends after so many calls and errors. If more follow, `next_file` is called, and the sink then
-  /// gets another whole file. The calls in progress are cut in two.
+  /// If not 0, a file ends after so many calls, markers and errors. If more follow, `next_file` is called, and the sink
+  /// then gets another whole file. The calls in progress are cut in two.
   std::uint64_t split = 0;
   std::function<void()> next_file{};
 

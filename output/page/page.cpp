@@ -2,7 +2,7 @@
 #include <map>
 
 #include "analysis/stacks/call_table.h"
-#include "output/calls_text.h"
+#include "output/calls/writers.h"
 #include "output/text/json.h"
 #include "output/viewers/writers.h"
 #include "page_frame.h"
@@ -126,7 +126,7 @@ void write_page(Session& session, const StackOptions& options, const TextSink& s
                   {"frames", frames_json(tree)},
                   {"lines", lines.hottest()},
                   {"health", health_json(session, tracker)},
-                  {"calls", Json::parse(calls_json(table.profile(functions, tracker.timed())))}};
+                  {"calls", calls_json(table.profile(functions, tracker.timed()))}};
   sink(kPageBeforeData);
   sink(json_text(data));
   sink(kPageAfterData);

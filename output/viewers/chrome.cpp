@@ -30,6 +30,13 @@ class ChromeEncoder final : public TimelineEncoder {
     add('i', track, time, R"(,"s":"t","name":)" + json_string(name));
   }
 
+  /// The format has counters only for a process, so each names its thread.
+  void set(const Track& track, u64 time, ThreadCounter counter, double value) override {
+    add('C', track, time,
+        fmt::format(R"(,"name":"{}","args":{{"of thread {}":{:g}}})",
+                    kThreadCounterNames.at(static_cast<size_t>(counter)), track.tid, value));
+  }
+
   void finish() override { out_ += "\n]}\n"; }
 
  private:

@@ -1,7 +1,10 @@
 // Turns calls into the slices of a timeline. A slice is begun only when it is known to be long enough, which is when
 // it or one of its callees ends, so nothing is held back but the stacks themselves.
+#include <fmt/core.h>
+
 #include <stdexcept>
 
+#include "analysis/calls/thread_events.h"
 #include "output/viewers/writers.h"
 
 namespace ptdecode {
@@ -11,12 +14,27 @@ namespace {
 // Above any real thread id, for the idle and the unknown thread of each cpu.
 constexpr i32 kSpareIds = 1 << 30;
 
+/// The least time over which IPC is shown, in nanoseconds.
+constexpr u64 kIpcPeriod = 1000;
+
 class Slicer final : public StackObserver {
  public:
-  Slicer(const FunctionNames& functions, bool timed, const TimelineOptions& options, const TextSink& sink)
-      : functions_(functions), timed_(timed), options_(options), sink_(sink) {
+  Slicer(Session& session, const FunctionNames& functions, const TimelineOptions& options, const TextSink& sink)
+      : functions_(functions),
+        timed_(session.traits({}).timed),
+        options_(options),
+        sink_(sink),
+        finder_(session, has_cycles(session) ? std::max(kIpcPeriod, options.min_duration) : 0,
+                [this](const TracedThread& thread, const ThreadEvent& event) { show(thread, event); }) {
     start_file();
   }
+
+  static bool has_cycles(const Session& session) {
+    const TraceTraits traits = session.traits({});
+    return traits.cycle_accurate || traits.cycle_counts;
+  }
+
+  void took(const Step& step, const Stack* stack) { finder_.took(step, stack); }
 
   void leave(const Stack& stack, bool /*whole*/) override {
     if (!stack.running() || (timed_ && stack.thread().now == 0)) return;
@@ -62,6 +80,26 @@ class Slicer final : public StackObserver {
     size_t open = 0;   ///< the slices of those
     u64 time = 0;      ///< of the last event
   };
+
+  /// It leaves the row's time alone, because slices that began before it may be yet to come.
+  void show(const TracedThread& thread, const ThreadEvent& event) {
+    using Kind = ThreadEvent::Kind;
+    if (event.kind > Kind::Ptwrite) return;
+    if (event.kind == Kind::Ptwrite) count_event();
+    Row& row = row_of(thread);
+    describe(row, thread);
+    const auto value = static_cast<double>(event.value);
+    if (event.kind == Kind::Ptwrite) {
+      encoder_->instant(row.track, event.time, fmt::format("ptwrite {:#x}", event.value).c_str());
+    } else if (event.kind == Kind::Ipc) {
+      encoder_->set(row.track, event.time, ThreadCounter::Ipc, value / static_cast<double>(event.cycles));
+    } else if (event.kind == Kind::Frequency) {
+      encoder_->set(row.track, event.time, ThreadCounter::Megahertz, value / 1000);
+    } else {
+      encoder_->set(row.track, event.time, ThreadCounter::Cpu, value);
+    }
+    if (out_.size() >= kPieceSize) flush();
+  }
 
   Row& row_of(const TracedThread& thread) {
     if (thread.index >= rows_.size()) rows_.resize(thread.index + 1);
@@ -124,6 +162,7 @@ class Slicer final : public StackObserver {
     encoder_ =
         (options_.format == TimelineFormat::Chrome ? make_chrome_encoder : make_perfetto_encoder)(functions_, out_);
     events_ = 0;
+    finder_.forget();
   }
 
   void flush() {
@@ -135,6 +174,7 @@ class Slicer final : public StackObserver {
   bool timed_;
   const TimelineOptions& options_;
   const TextSink& sink_;
+  ThreadEventFinder finder_;
   std::string out_;
   std::unique_ptr<TimelineEncoder> encoder_;
   std::vector<Row> rows_;  ///< by thread
@@ -148,10 +188,12 @@ void write_timeline(const Trace& trace, const TimelineOptions& options, const Te
   if (options.split != 0 && !options.next_file) throw std::runtime_error("a split timeline needs `next_file`");
   Session& session = session_of(trace);
   FunctionNames names(options.filter);
-  StackTracker tracker(session, names, options.decode, options.filter, {.inlines = options.inlines});
+  StackTracker tracker(session, names, options.decode, options.filter,
+                       {.inlines = options.inlines, .count_cycles = viewers::Slicer::has_cycles(session)});
   if (!tracker.timed()) session.warn("the trace has no timestamps, so each instruction is shown as a nanosecond");
-  viewers::Slicer slicer(names, tracker.timed(), options, sink);
-  tracker.run({&slicer});
+  viewers::Slicer slicer(session, names, options, sink);
+  tracker.watch({&slicer});
+  while (advance(tracker, slicer)) continue;
   slicer.finish_file();
 }
 

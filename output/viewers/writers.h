@@ -38,7 +38,12 @@ struct Track {
   std::string name;
 };
 
-/// Encodes one file of a timeline into `out`. The events of a track come in order of time, and properly nested.
+/// A value that is drawn over time, beside a thread's slices.
+enum class ThreadCounter : u8 { Cpu, Megahertz, Ipc };
+inline constexpr std::array kThreadCounterNames{"cpu", "MHz", "IPC"};
+
+/// Encodes one file of a timeline into `out`. The slices of a track come in order of time, and properly nested. They
+/// can come after later instants and values.
 class TimelineEncoder {
  public:
   virtual ~TimelineEncoder() = default;
@@ -48,6 +53,7 @@ class TimelineEncoder {
   virtual void begin(const Track& track, u64 time, FunctionId function) = 0;
   virtual void end(const Track& track, u64 time) = 0;
   virtual void instant(const Track& track, u64 time, const char* name) = 0;
+  virtual void set(const Track& track, u64 time, ThreadCounter counter, double value) = 0;
   virtual void finish() {}
 };
 

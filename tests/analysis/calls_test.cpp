@@ -277,7 +277,7 @@ TEST(Formats, TimelinesHaveASliceForEachCall) {
   for (const std::string& packet : messages(exported("pt-stacks-slow", "perfetto"), 1)) {
     events += messages(packet, 11).size();
   }
-  EXPECT_EQ(events, 2 * occurrences(json, R"("ph":"B")"));
+  EXPECT_EQ(events, 2 * occurrences(json, R"("ph":"B")") + occurrences(json, R"("ph":"C")"));
   EXPECT_THAT(json, HasSubstr("[off cpu]"));
   EXPECT_EQ(occurrences(exported("pt-overflow", "chrome"), "Overflow"),
             sim::load_truth("pt-overflow").events.at("overflows"));
@@ -331,6 +331,12 @@ TEST(Consumers, PerfettoReadsBothTimelines) {
               "p.id = s.parent_id where s.name = 'handle_request' union all "
               "select name from stats where value > 0 and severity != 'info'"),
         ElementsAre("50 " + std::to_string(slowest.duration) + " " + std::to_string(slowest.start) + " run_slow_call"))
+        << format;
+
+    EXPECT_THAT(query(folder / "all",
+                      "select printf('%d', count(*) > 0) from counter c join counter_track t on t.id = c.track_id "
+                      "where t.name like 'MHz%' and c.value > 100"),
+                ElementsAre("1"))
         << format;
 
     const std::string least = std::to_string(slowest.duration / 2) + "ns";

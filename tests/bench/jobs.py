@@ -1,10 +1,13 @@
 """What is measured. To add a benchmark, add a row to JOBS."""
 import csv
+import json
+import sqlite3
+import tempfile
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import IO
 
-from inputs import BTS, ETM, PT, PT_LONG, PT_RAW
+from inputs import BTS, ETM, PT, PT_CYC, PT_LONG, PT_RAW
 from profiles import instructions_in_ranges, instructions_sampled
 
 # Reads a command's standard output, and returns how much work it shows.
@@ -24,6 +27,21 @@ def occurrences(text: bytes) -> Volume:
 def call_instructions(output: IO[bytes]) -> int:
     rows = csv.DictReader(line.decode() for line in output)
     return sum(int(row["calls"]) - int(row["tail_calls"]) + int(row["local_calls"]) for row in rows)
+
+
+def traced_instructions(output: IO[bytes]) -> int:
+    return int(json.load(output)["instructions"])
+
+
+def table_calls(output: IO[bytes]) -> int:
+    return sum(row["calls"] for row in json.load(output)["functions"])
+
+
+def database_calls(output: IO[bytes]) -> int:
+    with tempfile.NamedTemporaryFile() as file:
+        file.write(output.read())
+        file.flush()
+        return int(sqlite3.connect(file.name).execute("SELECT count(*) FROM call_rows").fetchone()[0])
 
 
 def folded_weight(output: IO[bytes]) -> int:
@@ -68,6 +86,7 @@ def pt_bolt(name: str, binary: str) -> Job:
 
 
 CALLERS = ("python", "cc")  # deep stacks and many calls
+PLAIN_CALLS = "{ptdecode} calls --format json {input} {jobs}"
 
 JOBS = [
     like_perf("pt-report", PT_LONG, "report --stdio --itrace=i10us", event_count),
@@ -90,6 +109,10 @@ JOBS = [
                 "perf script --itrace=c -F ip,flags {input}")),
     Job("pt-folded", CALLERS, Command("{ptdecode} export --format folded -o - {input} {jobs}", folded_weight),
         Command("perf script --itrace=cr {input}", event_count, "perf report --stdio --itrace=i10000i {input}")),
+    Job("pt-explain", PT_CYC, Command(f"{PLAIN_CALLS} --function PyObject_Vectorcall --explain", traced_instructions),
+        Command(PLAIN_CALLS, traced_instructions), "calls", tolerance=0),
+    Job("pt-sqlite", PT_CYC, Command("{ptdecode} export --format sqlite -o - {input} {jobs}", database_calls),
+        Command(PLAIN_CALLS, table_calls), "calls", tolerance=0),
     pt_bolt("python", "/usr/bin/python3"),
     pt_bolt("gzip", "/usr/bin/gzip"),
 ]

@@ -138,3 +138,23 @@ def test_the_stub_and_the_constants_follow_the_library():
     assert re.findall(r"PTDECODE_SAMPLE_(\w+)", header) == [kind.name for kind in sorted(ptdecode.Kind)]
     assert {name: 1 << int(bit) for name, bit in re.findall(r"PTDECODE_FLAG_(\w+) = 1 << (\d+)", header)} == {
         flag.name: flag.value for flag in ptdecode.Flag}
+
+
+def test_call_events_nest_and_agree_with_the_columns(corpus):
+    trace = corpus.open("etm4-service")
+    stack, calls = [], []
+    for event in trace.call_events():
+        if event.enters:
+            stack.append(event)
+        elif (start := stack.pop()).function == "kv::handle_request":
+            calls.append((start.time, event.time - start.time, event.instructions - start.instructions))
+    assert not stack and len(calls) == 500
+    assert any(event.flags & ptdecode.CallFlag.INLINED for event in trace.call_events(inline=True))
+
+    frame = pandas.DataFrame(trace.call_columns())
+    assert list(frame.serial) == list(range(1, len(frame) + 1))
+    requests = frame[frame.function == "kv::handle_request"]
+    assert list(zip(requests.start, requests.duration, requests.instructions)) == calls
+    assert list(requests.number) == list(range(1, 501))
+    assert set(frame.function[requests.parent_serial - 1]) == {"serve"}
+    assert len(trace.call_columns(only=ptdecode.Filter(tids=[1]))["function"]) == 0

@@ -18,6 +18,8 @@ COMMANDS = {
     "jit": "./runtime jit",
     "vdso": "./runtime vdso",
     "stacks": "./stacks",
+    "service": "./service",
+    "service-a64": "./service-a64",
     "stripped": "./stripped",
     **{scenario: f"./stacks {scenario}" for scenario in SCENARIOS},
     "solo-a64": "./worker-a64 1 10 1",
@@ -52,6 +54,10 @@ CASES = {
     "pt-stacks-overflow": "run=stacks overflow=20000 cpus=1",
     "pt-stacks-midway": "run=long start_after=400000",
     "pt-stacks-stripped": "run=stripped",
+
+    # Slow calls with known causes
+    "pt-service": "run=service run=service cyc cpus=2 interrupt=100000",
+    "etm4-service": "run=service-a64 format=etm4 system_wide cpus=1 interrupt=100000",
 
     # Intel PT packets
     "pt-thread": "run=solo per_thread tsc=0 mtc=0 long_tnt=30 wide_ips=20 raw",

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from simulator import Simulator
 
-COMMANDS = {"large": "./raytrace 80", "small": "./raytrace 11", "large-a64": "./raytrace-a64 64"}
+COMMANDS = {"large": "./raytrace 80", "small": "./raytrace 11", "large-a64": "./raytrace-a64 64",
+            "service": "./service"}
 
 # A slow processor gives a small recording enough samples at the default period of 100 microseconds.
 QUIET = "counts_only interrupt=200000 cpus=2"
@@ -15,6 +16,7 @@ RECORDINGS = {
     "perf.data": f"run=large {QUIET} slowdown=16 mtc_period=6 psb_period=1 watermark=65536",
     "bts.data": f"run=small {QUIET} format=bts watermark=131072",
     "coresight.data": f"run=large-a64 {QUIET} format=etm4 psb_period=1 system_wide",
+    "service.data": f"run=service {QUIET} cyc cyc_thresh=4 psb_period=1 watermark=65536",
 }
 
 

@@ -10,8 +10,8 @@ from ._core import BadInput, BadOption, CannotAnswer, Error, LimitExceeded, Unsu
 from ._core import version as __version__
 from ._counts import Counts, merge
 from ._trace import Trace, open
-from ._values import Filter, Flag, Kind, Location, Sample, SourceLine, Table, Trouble, TroubleKind
+from ._values import CallEvent, CallFlag, Filter, Flag, Kind, Location, Sample, SourceLine, Table, Trouble, TroubleKind
 
-__all__ = ["BadInput", "BadOption", "CannotAnswer", "Counts", "Error", "Filter", "Flag", "Kind", "LimitExceeded",
-           "Location", "Sample", "SourceLine", "Table", "Trace", "Trouble", "TroubleKind", "Unsupported", "__version__",
-           "merge", "open"]
+__all__ = ["BadInput", "BadOption", "CallEvent", "CallFlag", "CannotAnswer", "Counts", "Error", "Filter", "Flag",
+           "Kind", "LimitExceeded", "Location", "Sample", "SourceLine", "Table", "Trace", "Trouble", "TroubleKind",
+           "Unsupported", "__version__", "merge", "open"]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from . import _core
 from ._counts import Counts
-from ._values import Filter, Location, Path, Sample, SourceLine, Table, Trouble
+from ._values import CallEvent, Filter, Location, Path, Sample, SourceLine, Table, Trouble
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -14,6 +14,9 @@ T = TypeVar("T")
 
 COLUMNS = {"kind": "u1", "length": "u1", "flags": "u2", "cpu": "i4", "pid": "i4", "tid": "i4", "time": "u8", "ip": "u8",
            "target": "u8", "period": "u8", "payload": "u8", "space": "u8"}
+CALL_COLUMNS = {"serial": "u8", "parent_serial": "u8", "function": "u4", "number": "u8", "pid": "i4", "tid": "i4",
+                "cpu": "i4", "start": "u8", "duration": "u8", "self": "u8", "off_cpu": "u8", "untraced": "u8",
+                "lost": "u8", "instructions": "u8", "whole": "?", "inlined": "?"}
 
 
 def listed(values: Iterable[T]) -> list[T]:
@@ -92,6 +95,22 @@ class Trace:
         """The functions of `calls --format json`, each with the `unit` of its durations."""
         profile = json.loads(self._native.calls(self._choice(only)))
         return [{**row, "unit": profile["unit"]} for row in profile["functions"]]
+
+    def call_events(self, *, only: Filter = Filter(), inline: bool = False) -> Iterator[CallEvent]:
+        """An event each time that a function is entered or left; with `inline`, an inlined one too."""
+        reader = _core.CallEventReader(self._native, self._choice(only), inline)
+        return (CallEvent._make(row) for rows in iter(reader.rows, []) for row in rows)
+
+    def call_columns(self, *, only: Filter = Filter(), inline: bool = False) -> dict[str, "NDArray[Any]"]:
+        """Every call, as NumPy arrays with the columns of `export --format sqlite`. Row N has the serial N + 1."""
+        import numpy
+
+        raw, functions, binaries = self._native.call_columns(self._choice(only), inline)
+        order = numpy.argsort(numpy.frombuffer(raw["serial"], "u8"), kind="stable")
+        columns = {name: numpy.frombuffer(raw.pop(name), kind)[order] for name, kind in CALL_COLUMNS.items()}
+        columns["binary"] = numpy.array(binaries, object)[columns["function"]]
+        columns["function"] = numpy.array(functions, object)[columns["function"]]
+        return columns
 
     def stacks(self, weight: Literal["instructions", "time"] = "instructions", *, only: Filter = Filter()) -> Table:
         """The lines of `export --format folded`, as the columns `stack` and `weight`."""

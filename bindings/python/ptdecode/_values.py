@@ -82,6 +82,29 @@ class Sample(NamedTuple):
     branch_stack: tuple[tuple[int, int, int], ...]  # from, to and perf's flags, newest first
 
 
+class CallFlag(enum.IntFlag):
+    """More may be added."""
+    TAIL_CALL = 1 << 0  # it was entered by a jump
+    INLINED = 1 << 1
+    UNSEEN = 1 << 2  # on entering: it was found to be running already; on leaving: not all of the call was seen
+    ABSENCE = 1 << 3  # no function, but [untraced], [off cpu] or [lost trace]
+
+
+class CallEvent(NamedTuple):
+    """A function is entered or left. Read its members by name: more may be added. Ids are -1 if unknown."""
+    enters: bool
+    flags: int  # CallFlag bits
+    cpu: int
+    pid: int
+    tid: int
+    stack: int  # tells threads and their coroutines apart; the events of one stack nest
+    depth: int  # from 1, as far as the stack is known
+    time: int  # nanoseconds or, if the trace has no timestamps, the thread's instructions
+    instructions: int  # of the thread so far
+    function: str
+    binary: str
+
+
 class Location(NamedTuple):
     """The names are empty if unknown."""
     binary: str

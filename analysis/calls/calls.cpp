@@ -1,0 +1,202 @@
+#include "ptdecode/calls.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "analysis/calls/call_timer.h"
+#include "analysis/calls/resolution.h"
+#include "analysis/calls/span_timer.h"
+#include "analysis/common/aggregation.h"
+#include "analysis/stacks/call_table.h"
+#include "ptdecode/errors.h"
+
+namespace ptdecode {
+namespace {
+
+bool has_span(const CallOptions& options) { return !options.from.empty(); }
+
+std::optional<SlowLimit> checked_limit(const CallOptions& options) {
+  if (options.from.empty() != options.to.empty()) throw BadOption("a span needs both of its ends");
+  if (has_span(options) && !options.function.empty()) throw BadOption("either a function or a span is timed, not both");
+  if (!options.explain) return std::nullopt;
+  if (!has_span(options) && options.function.empty()) throw BadOption("only a function or a span can be explained");
+  return SlowLimit::parse(options.slower_than);
+}
+
+/// Rows that tie stay in order of their totals.
+void sort_rows(std::vector<FunctionCalls>& rows, CallOrder order) {
+  const auto falling = [&](u64 FunctionCalls::*column) { std::ranges::stable_sort(rows, std::greater(), column); };
+  switch (order) {
+    case CallOrder::Total: return;
+    case CallOrder::Self: return falling(&FunctionCalls::self);
+    case CallOrder::Calls: return falling(&FunctionCalls::calls);
+    case CallOrder::Instructions: return falling(&FunctionCalls::instructions);
+    case CallOrder::Median: return falling(&FunctionCalls::median);
+    case CallOrder::P99: return falling(&FunctionCalls::p99);
+    case CallOrder::Max: return falling(&FunctionCalls::max);
+    case CallOrder::Name: std::ranges::stable_sort(rows, {}, &FunctionCalls::function);
+  }
+}
+
+/// What some recordings have given.
+struct Measurement {
+  void merge(const Measurement& other) {
+    table.merge(other.table);
+    if (other.fit > fit) {
+      fit = other.fit;
+      chosen = other.chosen;
+      kept = other.kept;
+    } else if (other.fit == fit) {
+      chosen.insert(other.chosen.begin(), other.chosen.end());
+      kept.merge(other.kept);
+    }
+    for (const auto sum :
+         {&FunctionCalls::calls, &FunctionCalls::instructions, &FunctionCalls::self, &FunctionCalls::total}) {
+      spans.*sum += other.spans.*sum;
+    }
+    if (other.clock.nanoseconds > clock.nanoseconds) clock = other.clock;
+  }
+
+  KeptCalls kept;
+  bool timed = false;
+  CallTable table{};
+  FunctionChoice::Fit fit = FunctionChoice::Fit::None;
+  std::set<std::string> chosen{};  ///< the names that CallOptions::function fits so well
+  FunctionCalls spans{};
+  ClockResolution clock{};  ///< the coarsest
+};
+
+class CallSum final : public Aggregation {
+ public:
+  explicit CallSum(const CallOptions& options)
+      : options_(options), limit_(checked_limit(options)), names_(options.filter) {}
+
+  void measure(const Trace& trace, const DecodeOptions& decode, const std::string& path) override {
+    const TimerSetting setting{session_of(trace), names_, options_, limit_, path};
+    if (has_span(options_)) {
+      measure_spans(setting, decode);
+    } else if (options_.function.empty()) {
+      start(setting, decode, {.inlines = options_.inlines})->run({&part_->table});
+    } else {
+      measure_function(setting, decode, options_.inlines);
+      // Inlined frames cost time, and take their share from the callers' rows, so they are the second choice.
+      if (part_->chosen.empty() && !options_.inlines && !is_cancelled(decode)) measure_function(setting, decode, true);
+    }
+    part_->clock = ClockResolution::measure(setting.session, decode);
+  }
+
+  void commit(const Trace& /*trace*/) override {
+    if (!sum_) {
+      sum_ = std::move(part_);
+      return;
+    }
+    if (sum_->timed != part_->timed) {
+      throw CannotAnswer("only some of the traces have timestamps, so their durations do not add up");
+    }
+    sum_->merge(*std::exchange(part_, nullptr));
+  }
+
+  CallProfile profile() const {
+    CallProfile profile = sum_->table.profile(names_, sum_->timed);
+    std::vector<FunctionCalls>& rows = profile.functions;
+    if (has_span(options_)) {
+      rows = {span_row()};
+    } else if (!options_.function.empty()) {
+      std::erase_if(rows, [&](const FunctionCalls& row) { return !sum_->chosen.contains(row.function); });
+      if (rows.empty() && !is_cancelled(options_.decode)) throw_not_seen();
+    }
+    sort_rows(rows, options_.order);
+    if (options_.top != 0 && rows.size() > options_.top) rows.resize(options_.top);
+    profile.slowest = sum_->kept.slowest();
+    profile.typical = sum_->kept.median_call();
+    profile.explanation = sum_->kept.explain(tree_);
+
+    u64 shortest = kNever;
+    for (const FunctionCalls& row : rows) shortest = std::min(shortest, row.whole_calls != 0 ? row.median : kNever);
+    profile.resolution = sum_->clock.nanoseconds;
+    profile.clock_note = sum_->clock.note(shortest);
+    return profile;
+  }
+
+ private:
+  /// Begins a new part.
+  std::unique_ptr<StackTracker> start(const TimerSetting& setting, const DecodeOptions& decode,
+                                      const StackDetail& detail) {
+    auto tracker = std::make_unique<StackTracker>(setting.session, names_, decode, options_.filter, detail);
+    if (limit_) limit_->check_unit(tracker->timed());
+    if (!tracker->timed())
+      setting.session.warn("the trace has no timestamps, so durations are counted in instructions");
+    part_ = std::make_unique<Measurement>(Measurement{setting.no_calls(), tracker->timed()});
+    return tracker;
+  }
+
+  template <class Timer>
+  void run(StackTracker& tracker, Timer& timer) {
+    tracker.watch({&part_->table, &timer});
+    while (advance(tracker, timer)) continue;
+    timer.locate(tree_);
+  }
+
+  void measure_function(const TimerSetting& setting, const DecodeOptions& decode, bool inlines) {
+    CallTimer timer(setting);
+    run(*start(setting, decode, {.inlines = inlines, .every_block = limit_.has_value()}), timer);
+    timer.assign_ids(decode);
+    part_->kept = std::move(timer.kept());
+    part_->fit = timer.choice().best();
+    for (std::string& name : timer.choice().chosen_names()) part_->chosen.insert(std::move(name));
+  }
+
+  void measure_spans(const TimerSetting& setting, const DecodeOptions& decode) {
+    SpanTimer timer(setting);
+    run(*start(setting, decode, {.inlines = timer.needs_inlines(), .every_block = true}), timer);
+    part_->kept = std::move(timer.kept());
+    part_->spans = timer.sums();
+  }
+
+  FunctionCalls span_row() const {
+    FunctionCalls row = sum_->spans;
+    if (row.calls == 0 && !is_cancelled(options_.decode)) {
+      throw CannotAnswer(fmt::format("no span began, because '{}' was never reached", options_.from));
+    }
+    const Histogram& durations = sum_->kept.durations();
+    row.function = options_.from + ".." + options_.to;
+    row.total_instructions = row.instructions;
+    row.whole_calls = durations.count();
+    if (row.whole_calls == 0) return row;
+    row.median = durations.quantile(50);
+    row.p99 = durations.quantile(99);
+    row.max = durations.max();
+    row.histogram = durations.coarse();
+    return row;
+  }
+
+  [[noreturn]] void throw_not_seen() const {
+    if (sum_->chosen.empty()) throw_never_ran(options_.function, names_);
+    throw CannotAnswer(fmt::format("{} ran, but not where the filters pass", short_name(*sum_->chosen.begin())));
+  }
+
+  const CallOptions& options_;
+  std::optional<SlowLimit> limit_;
+  FunctionNames names_;
+  SourceTree tree_;
+  std::unique_ptr<Measurement> part_;
+  std::unique_ptr<Measurement> sum_;
+};
+
+}  // namespace
+
+CallProfile measure_calls(const Trace& trace, const CallOptions& options) {
+  CallSum sum(options);
+  sum.add(trace, options.decode);
+  return sum.profile();
+}
+
+CallProfile measure_calls(const RecordingSet& recordings, const CallOptions& options) {
+  CallSum sum(options);
+  sum.add(recordings, options.decode);
+  return sum.profile();
+}
+
+}  // namespace ptdecode

@@ -1,0 +1,17 @@
+// Finds where slow calls spend more time than typical ones. docs/questions.md tells users how.
+#pragma once
+
+#include "analysis/calls/source_tree.h"
+
+namespace ptdecode {
+
+struct LocatedCall {
+  const Call* call;
+  std::span<const NodeTime> times;
+};
+
+/// `slow` has the slowest first. The causes come by falling total of extra time.
+std::vector<Cause> find_causes(const SourceTree& tree, std::span<const LocatedCall> slow,
+                               std::span<const LocatedCall> typical);
+
+}  // namespace ptdecode
