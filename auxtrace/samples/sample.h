@@ -90,8 +90,6 @@ struct Run {
   u64 ipc_cycles = 0;
 };
 
-inline constexpr BranchSet kCallsAndReturns(kCall | kReturn);
-
 /// Consecutive samples of the merged stream.
 struct Batch {
   std::vector<RawSample> samples;
@@ -111,7 +109,8 @@ struct Batch {
   }
 
   void keep(const std::shared_ptr<const Flow>& flow) {
-    if (std::find(flows.rbegin(), flows.rend(), flow) == flows.rend()) flows.push_back(flow);
+    if (!flows.empty() && flows.back() == flow) return;
+    if (std::ranges::find(flows, flow) == flows.end()) flows.push_back(flow);
   }
 
   bool empty() const { return samples.empty() && runs.empty(); }
@@ -148,7 +147,7 @@ struct Batch {
     sample.ipc_cycles = run.ipc_cycles;
     for (const Edge* edge = run.begin; edge != run.end; ++edge) {
       if (!edge->taken()) continue;
-      if (!depths.empty() && kCallsAndReturns.contains(*edge)) sample.depth = depth_after(run, edge);
+      if (!depths.empty() && (flags_of(edge->kind()) & (kCall | kReturn)) != 0) sample.depth = depth_after(run, edge);
       const Block& block = blocks[*edge];
       sample.flags = flags_of(block.kind) | run.ambient;
       if (!passes(sample.flags)) continue;

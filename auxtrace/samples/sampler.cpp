@@ -80,17 +80,16 @@ void Sampler::pass_edges(const Edge* end, Batch& batch) {
   const Stretch& stretch = step_->stretch;
   IpcMeter::Counts ipc;
   const Edge* const first = config_.ipc ? measure_first_branch(end, batch, ipc) : edge_;
-  Run run{.begin = first, .end = end, .ipc_instructions = ipc.instructions, .ipc_cycles = ipc.cycles};
+  u32 depth = 0;
   if (config_.depths && branches && shown_) {
     stacks_.run(stretch, edge_, first, nullptr);
-    run.depth = thread_->calls.depth();
-    run.first_depth = batch.depths.size();
+    depth = thread_->calls.depth();
     batch.depths.resize(batch.depths.size() + (end - first));
-    stacks_.run(stretch, first, end, batch.depths.data() + run.first_depth);
+    stacks_.run(stretch, first, end, batch.depths.data() + batch.depths.size() - (end - first));
   } else if (stacks_.wanted()) {
     stacks_.run(stretch, edge_, end, nullptr);
   }
-  if (branches && shown_ && first != end) add_run(run, batch);
+  if (branches && shown_ && first != end) add_run(first, end, depth, ipc, batch);
   edge_ = end;
 }
 
@@ -103,8 +102,8 @@ void Sampler::pass_edges_singly(const Edge* end, Batch& batch) {
   }
 }
 
-/// The time is the same throughout a step, so only its first branch sample can have an IPC. Returns an edge before
-/// `end`, or that, with no sample before it. It is that sample if `counts` are set.
+/// The time is the same throughout a step, so only its first branch sample can have an IPC. Returns its edge if it
+/// has, and otherwise `edge_`.
 inline const Edge* Sampler::measure_first_branch(const Edge* end, const Batch& batch, IpcMeter::Counts& counts) {
   IpcMeter& meter = queue_->ipc;
   const Edge* edge = edge_;
@@ -117,29 +116,34 @@ inline const Edge* Sampler::measure_first_branch(const Edge* end, const Batch& b
     if (step_->branch_mark(edge) == nullptr) meter.leave();
   }
   if (step_->branch_mark(edge_) == nullptr) meter.leave();
-  return edge;
+  return counts.cycles != 0 ? edge : edge_;
 }
 
-inline void Sampler::add_run(Run run, Batch& batch) const {
+/// `depth` is the call stack's before `begin`. Those after each edge, if any, are the last of the batch's.
+inline void Sampler::add_run(const Edge* begin, const Edge* end, u32 depth, IpcMeter::Counts ipc, Batch& batch) const {
   const Stretch& stretch = step_->stretch;
-  const bool before_mark =
-      run.end == stretch.end && step_->mark != nullptr;  // then no edge tells the last one's target
-  if (before_mark) --run.end;
-  if (run.end != run.begin) {
+  const bool before_mark = end == stretch.end && step_->mark != nullptr;  // then no edge tells the last one's target
+  const Edge* const run_end = before_mark ? end - 1 : end;
+  if (run_end != begin) {
     batch.keep(*step_->flow);
-    run.layout = stretch.layout;
-    run.time = config_.timed ? config_.conversion.to_ns(step_->time) : 0;
-    run.cpu = step_->cpu;
-    run.ambient = stretch.ambient;
-    run.samples_before = batch.samples.size();
-    batch.runs.push_back(run);
-    batch.run_edges += run.end - run.begin;
+    batch.runs.emplace_back() = {.begin = begin,
+                                 .end = run_end,
+                                 .layout = stretch.layout,
+                                 .time = config_.timed ? config_.conversion.to_ns(step_->time) : 0,
+                                 .cpu = step_->cpu,
+                                 .ambient = stretch.ambient,
+                                 .samples_before = static_cast<u32>(batch.samples.size()),
+                                 .depth = depth,
+                                 .first_depth = static_cast<u32>(batch.depths.size() - (end - begin)),
+                                 .ipc_instructions = ipc.instructions,
+                                 .ipc_cycles = ipc.cycles};
+    batch.run_edges += run_end - begin;
   }
-  if (before_mark && run.end->taken()) {
-    RawSample last = sample_of(SampleKind::Branch, run.end, blocks_[*run.end].count - 1);
-    if (run.end == run.begin) {
-      last.ipc_instructions = run.ipc_instructions;
-      last.ipc_cycles = run.ipc_cycles;
+  if (before_mark && run_end->taken()) [[unlikely]] {
+    RawSample last = sample_of(SampleKind::Branch, run_end, blocks_[*run_end].count - 1);
+    if (run_end == begin) {
+      last.ipc_instructions = ipc.instructions;
+      last.ipc_cycles = ipc.cycles;
     }
     if (batch.passes(last.flags)) batch.samples.push_back(last);
   }

@@ -74,7 +74,7 @@ class Sampler {
   void pass_edges(const Edge* end, Batch& batch);
   void pass_edges_singly(const Edge* end, Batch& batch);
   const Edge* measure_first_branch(const Edge* end, const Batch& batch, IpcMeter::Counts& counts);
-  void add_run(Run run, Batch& batch) const;
+  void add_run(const Edge* begin, const Edge* end, u32 depth, IpcMeter::Counts ipc, Batch& batch) const;
   void add_instruction(Batch& batch, RawSample sample, u64 number);
   void add_branch(Batch& batch, RawSample sample, u64 number);
   void add_event(Batch& batch, SampleKind kind, const Mark& mark);

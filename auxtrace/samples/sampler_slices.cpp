@@ -61,7 +61,7 @@ bool Sampler::take_slice(const Step& step, bool shown, Batch& batch, Deferred* d
     } else {
       batch.keep(*step.flow);
       deferred->slices.push_back({*step.flow, slice, step.cpu, step.cycle_base, queue,
-                                  thread != nullptr ? thread->calls : CallStack(),
+                                  thread != nullptr ? thread->calls.compact_copy() : CallStack(),
                                   static_cast<u32>(batch.samples.size()), static_cast<u32>(batch.runs.size())});
     }
     queue = after;

@@ -57,20 +57,22 @@ void SampleDigester::digest(const std::shared_ptr<SlicedFlow>& flow, const Queue
     meter_reader.emplace(config, blocks_, 1);
   }
 
+  CallStack calls = CallStack::make_open();
   for (const FlowSlice& slice : flow->slices) {
     SliceSummary& summary = digest.slices.emplace_back(summarize_marks(*flow, slice));
     if (config_.follows_calls()) {
       const size_t first = digest.call_effects.size();
-      CallEffectList effects(digest.call_effects);
+      calls.clear();
       for_each_step(flow, slice, blocks_, queue, [&](const Step& step) {
         if (step.kind == Step::Kind::Edges) {
-          follow_edges(effects, blocks_, step.stretch, step.stretch.begin, step.stretch.end, [](const Edge*) {});
+          calls.follow_edges(blocks_, step.stretch, step.stretch.begin, step.stretch.end, nullptr);
         } else if (const Mark& mark = *step.mark; mark.kind == MarkKind::Branch) {
-          follow_branch(effects, mark.flags, mark.ip, mark.length, mark.addr);
+          calls.follow_branch(mark.flags, mark.ip, mark.length, mark.addr);
         }
       });
+      digest.call_effects.insert(digest.call_effects.end(), calls.effects().begin(), calls.effects().end());
       summary.call_effects = part_from(first, digest.call_effects);
-      summary.calls = effects.calls();
+      summary.calls = calls.most_calls();
     }
     if (meter_reader) {
       IpcMeter& meter = digest.meters.emplace_back(meter_reader->meter_after(flow, tail_of(*flow, slice)));

@@ -57,17 +57,12 @@ BranchStack& ThreadStacks::current_branches() {
 }
 
 void ThreadStacks::branch(u16 flags, u64 from, unsigned length, u64 to) {
-  if (calls_) follow_branch(current_->calls, flags, from, length, to);
+  if (calls_) current_->calls.follow_branch(flags, from, length, to);
   if (branch_capacity_ != 0) current_branches().push(from, to, flags);
 }
 
 void ThreadStacks::run(const Stretch& stretch, const Edge* from, const Edge* to, u32* depths) {
-  CallStack& calls = current_->calls;
-  if (depths != nullptr) {
-    follow_edges(calls, blocks_, stretch, from, to, [&](const Edge* edge) { depths[edge - from] = calls.depth(); });
-  } else if (calls_) {
-    follow_edges(calls, blocks_, stretch, from, to, [](const Edge*) {});
-  }
+  if (calls_) current_->calls.follow_edges(blocks_, stretch, from, to, depths);
   if (branch_capacity_ != 0) follow_branches(stretch, from, to);
 }
 

@@ -32,6 +32,7 @@ using Link = std::atomic<u32>;
 struct Relatives {
   BlockId next_in_list;
   Link prefixes;  ///< the first of `count - 1` blocks in a row, if they have been made
+  Link suffixes;  ///< likewise
 };
 
 /// Sets a link that is 0, unless another thread is faster. Returns the value that stands.
@@ -161,6 +162,21 @@ struct BlockCache::Impl {
     }
     return first | tag_of(BranchKind::None);
   }
+
+  BlockId make_suffixes(BlockId id) {
+    const Block& whole = block_of(id);
+    const Instruction last{0, whole.kind, static_cast<u8>(whole.traits & 0xf), whole.displacement};
+    const u32 first = blocks.allocate((whole.count - 1) * sizeof(Block));
+    u32 place = first;
+    for (u64 later = whole.starts & ~u64{1}; later != 0; later &= later - 1, place += sizeof(Block)) {
+      const unsigned start = std::countr_zero(later);
+      Block& suffix =
+          block_of(write(place, whole.image, whole.offset + start, later >> start, whole.size - start, last));
+      for (const bool taken : {false, true})
+        suffix.next[taken].store(whole.next[taken].load(std::memory_order_acquire), std::memory_order_relaxed);
+    }
+    return first | tag_of(whole.kind);
+  }
 };
 
 BlockCache::BlockCache() : impl_(std::make_unique<Impl>()) {}
@@ -189,7 +205,14 @@ BlockId BlockCache::prefix(BlockId block, unsigned size) {
   Link& link = impl_->relatives_of(block).prefixes;
   BlockId first = link.load(std::memory_order_acquire);
   if (first == 0) first = publish(link, impl_->make_prefixes(whole));
-  return first + (std::popcount(whole.starts & ((u64{1} << size) - 1)) - 1) * sizeof(Block);
+  return first + (whole.count_before(size) - 1) * sizeof(Block);
+}
+
+BlockId BlockCache::suffix(BlockId block, unsigned size) {
+  Link& link = impl_->relatives_of(block).suffixes;
+  BlockId first = link.load(std::memory_order_acquire);
+  if (first == 0) first = publish(link, impl_->make_suffixes(block));
+  return first + (impl_->block_of(block).count_before(size) - 1) * sizeof(Block);
 }
 
 void BlockCache::link(BlockId from, bool taken, BlockId to) {

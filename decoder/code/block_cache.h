@@ -51,6 +51,9 @@ struct alignas(32) Block {
     return std::countr_zero(rest);
   }
 
+  /// How many instructions start before `byte`, which is less than kMaxSpan.
+  unsigned count_before(unsigned byte) const { return std::popcount(starts & ((u64{1} << byte) - 1)); }
+
   bool has_start(u64 byte) const { return byte < kMaxSpan && (starts >> byte & 1) != 0; }
 
   /// The length of the instruction that starts at `byte`.
@@ -88,24 +91,7 @@ class Edge {
   u32 block_index() const { return bits_ / sizeof(Block); }
 
  private:
-  friend class BranchSet;
-
   u32 bits_;
-};
-
-/// The taken edges whose kind of branch has one of some flags. Testing an edge takes no load and no branch.
-class BranchSet {
- public:
-  explicit constexpr BranchSet(u16 flags) {
-    for (size_t kind = 0; kind < std::size(kFlagsOfKind); ++kind) {
-      if ((kFlagsOfKind[kind] & flags) != 0) bits_ |= 2U << tag_of(static_cast<BranchKind>(kind));
-    }
-  }
-
-  bool contains(Edge edge) const { return (bits_ >> edge.bits_ % sizeof(Block) & 1) != 0; }
-
- private:
-  u32 bits_ = 0;
 };
 
 /// Turns ids into blocks. Copy it into a hot loop: it is one pointer.
@@ -140,6 +126,9 @@ class BlockCache {
 
   /// The first `size` bytes of a block, which must end where one of its instructions starts.
   BlockId prefix(BlockId block, unsigned size);
+
+  /// The rest of such a block. It is as `at` would give it, if the block ends in a branch, and is found sooner.
+  BlockId suffix(BlockId block, unsigned size);
 
   /// Publishes a successor, which must be in the same image.
   void link(BlockId from, bool taken, BlockId to);

@@ -22,9 +22,10 @@ const char* describe(ErrorCode code) {
 }
 
 void EdgeArray::grow(size_t count) {
+  constexpr size_t kOverread = 8;  // by BranchSet::mask_of
   const size_t used = size();
   const size_t capacity = std::max<size_t>({2 * (used + count), 4096});
-  auto larger = std::make_unique_for_overwrite<Edge[]>(capacity);
+  auto larger = std::make_unique_for_overwrite<Edge[]>(capacity + kOverread);
   std::copy_n(data_.get(), used, larger.get());
   data_ = std::move(larger);
   end_ = data_.get() + used;

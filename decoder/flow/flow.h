@@ -132,7 +132,7 @@ class EdgeArray {
   }
 
  private:
-  void grow(size_t count);
+  [[gnu::noinline]] void grow(size_t count);
 
   std::unique_ptr<Edge[]> data_;
   Edge* end_ = nullptr;

@@ -28,12 +28,6 @@ void FlowBuilder::start(Flow& flow, const Context& context, const Task& task, u6
   open_layout(task, 0);
 }
 
-void FlowBuilder::set_task(const Task& task, u64 at, u64 order) {
-  if (task == layout_->task() && order <= order_) return;
-  order_ = std::max(order, order_);
-  open_layout(task, at);
-}
-
 void FlowBuilder::open_layout(const Task& task, u64 at) {
   Mark& context = mark(MarkKind::Context, at);
   context.payload = flow_->layouts.size();

@@ -33,7 +33,11 @@ class FlowBuilder {
   u64 address(BlockId block) const { return layout_->address(blocks_[block]); }
 
   /// Adds a Context mark if the task or the merge order is another. Execution stands at `at`.
-  void set_task(const Task& task, u64 at, u64 order = 0);
+  void set_task(const Task& task, u64 at, u64 order = 0) {
+    if (task == layout_->task() && order <= order_) return;
+    order_ = std::max(order, order_);
+    open_layout(task, at);
+  }
 
   /// The block at `address`, where execution stands; 0 if there is no code.
   BlockId locate(u64 address, Isa isa) {
@@ -69,7 +73,9 @@ class FlowBuilder {
 
   /// Adds the instructions of a block that lie before byte `size`, if any.
   void add_prefix(BlockId block, unsigned size) {
-    if (size != 0) add(cache_.prefix(block, size), false);
+    if (size == 0) return;
+    flow_->edges.push_back({cache_.prefix(block, size), false});
+    instructions_ += blocks_[block].count_before(size);  // the prefix itself is seldom in the processor's cache
   }
 
   /// Takes over edges that a hot loop has stored up to `end`; `instructions` is the new total.
@@ -80,8 +86,20 @@ class FlowBuilder {
 
   /// Adds a mark with the current time and ambient flags, and `ip` set to `at`. The reference lasts until the next.
   Mark& mark(MarkKind kind, u64 at) {
-    return flow_->marks.emplace_back(Mark{flow_->edges.size(), instructions_, static_cast<u32>(flow_->clocks.size()),
-                                          kind, 0, 0, ambient_, 0, time_, at, at, 0, 0, 0});
+    return flow_->marks.emplace_back() = {flow_->edges.size(),
+                                          instructions_,
+                                          static_cast<u32>(flow_->clocks.size()),
+                                          kind,
+                                          0,
+                                          0,
+                                          ambient_,
+                                          0,
+                                          time_,
+                                          at,
+                                          at,
+                                          0,
+                                          0,
+                                          0};
   }
 
   /// Sets the time for the marks that follow. Edges see it only after a mark.

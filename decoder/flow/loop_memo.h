@@ -25,7 +25,7 @@ class LoopMemo {
   };
 
   /// Whether to try the memo on the next long run of outcomes.
-  bool ready() { return score_ > 0 || (--rest_ < 0 && wake()); }
+  bool ready() { return score_ > 0 ? (++served_, true) : --rest_ < 0 && wake(); }
 
   const Path& path(Blocks blocks, BlockId from, u8 outcomes) {
     const u64 key = u64{from} << kBits | outcomes;
@@ -42,12 +42,18 @@ class LoopMemo {
   static constexpr int kBreakEven = 3;  // outcomes that can be walked in the time of a lookup
   static constexpr int kLearning = 12;  // and in the time of a miss
   static constexpr int kCredit = 6000;
-  static constexpr int kRest = 6000;  // long runs
 
-  bool wake() {
+  // In long runs of outcomes. Each time that the memo loses soon after waking, it rests twice as long.
+  static constexpr int kShortestRest = 3000;
+  static constexpr int kLongestRest = 64 * kShortestRest;
+  static constexpr u64 kLongService = 3000;
+
+  [[gnu::noinline]] bool wake() {
     if (!paths_) paths_ = std::make_unique<Path[]>(1 << kTableBits);
     score_ = kCredit;
-    rest_ = kRest;
+    next_rest_ = served_ > kLongService ? kShortestRest : std::min(2 * next_rest_, kLongestRest);
+    rest_ = next_rest_;
+    served_ = 0;
     return true;
   }
 
@@ -74,6 +80,8 @@ class LoopMemo {
   std::unique_ptr<Path[]> paths_;
   int score_ = 0;
   int rest_ = 64;
+  int next_rest_ = kShortestRest;
+  u64 served_ = 0;  ///< since it woke
 };
 
 }  // namespace ptdecode

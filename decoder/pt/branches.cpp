@@ -192,7 +192,7 @@ void Interpreter::place_blind_disable() {
   const Block* block = walker_.block();
   if (state_.phase == Phase::Interrupted) {
     // Erratum SKD022: a VM entry that turns tracing off sends a FUP first, as if an interrupt had kept it from running.
-    const bool enters_guest = block != nullptr && block->kind == BranchKind::VmEntry && block->count == 1;
+    const bool enters_guest = walker_.kind() == BranchKind::VmEntry && block->count == 1;
     if (enters_guest && state_.pending.events.empty()) state_.phase = Phase::Following;
   } else if (block != nullptr && !changes_privilege(block->kind) && !config_.filtered_out) {
     // With a CR3 filter, tracing ends in the middle of a block.

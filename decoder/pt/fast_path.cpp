@@ -10,11 +10,34 @@ void Interpreter::take_fast_path(u64 end) {
   const u64 stop = std::min(end - window_.position, window_.size - Feed::kOverread);
   Feed feed{window_.data + (state_.position - window_.position), window_.data + stop, state_.bits, state_.last_ip,
             state_.previous == PacketType::Cyc};
-  if (state_.phase == Phase::Off) {
-    pass_idle_time(feed);
-  } else if (may_run_hot_loop()) {
-    run_hot_loop(feed);
+  do {
+    if (state_.phase == Phase::Off) {
+      pass_idle_time(feed);
+    } else if (may_run_hot_loop()) {
+      run_hot_loop(feed);
+    }
+  } while (take_break_in_flow(feed));
+}
+
+/// Takes a FUP, TIP.PGD or TIP.PGE as `dispatch` would. Real traces leave the traced code every few hundred
+/// instructions. False if something else is next.
+inline bool Interpreter::take_break_in_flow(Feed& feed) {
+  if (!feed.bits.empty() || feed.next >= feed.end || state_.phase >= Phase::Overflowed ||
+      state_.phase == Phase::Searching || state_.modes.guest || config_.cyc_threshold || builder_.full()) {
+    return false;
   }
+  const u8 opcode = *feed.next & 0x1f;
+  const unsigned form = *feed.next >> 5;
+  const unsigned size = 1 + LastIp::kBytes[form];
+  if ((opcode != kFupOpcode && opcode != kPgdOpcode && opcode != kPgeOpcode) || (size == 1 && form != 0)) return false;
+
+  const u64 ip =
+      form != 0 ? state_.last_ip.update({PacketType::Fup, 0, static_cast<u16>(form), load<u64>(feed.next + 1)}) : 0;
+  state_.position += size;
+  opcode == kFupOpcode ? on_fup(ip) : opcode == kPgdOpcode ? on_disable(ip) : on_enable(ip);
+  state_.previous = PacketType::Pad;
+  feed = {feed.next + size, feed.end, state_.bits, state_.last_ip, false};
+  return true;
 }
 
 bool Interpreter::may_run_hot_loop() const {
@@ -34,8 +57,13 @@ void Interpreter::take_over(const Feed& feed) {
 
 /// While tracing is off, the trace is mostly MTC packets.
 void Interpreter::pass_idle_time(Feed& feed) {
-  if (config_.cyc || state_.previous != PacketType::Pad) return;
-  for (; feed.next < feed.end && *feed.next == kMtcHeader; feed.next += 2) time_.on_mtc(feed.next[1]);
+  const CrystalClock& crystal = state_.timing.clock.crystal();
+  if (config_.cyc || state_.previous != PacketType::Pad || !crystal.steady()) return;
+  u64 periods = 0;
+  for (u8 last = crystal.last_mtc(); feed.next < feed.end && *feed.next == kMtcHeader; feed.next += 2) {
+    periods += periods_between(std::exchange(last, feed.next[1]), feed.next[1]);
+  }
+  if (periods != 0) time_.on_mtc_periods(periods);
   take_over(feed);
 }
 

@@ -40,10 +40,11 @@ struct Feed {
   bool after_cyc;  ///< the last packet but PAD was a CYC
 };
 
-inline constexpr u8 kMtcHeader = 0x59;
+/// From the payloads of two MTC packets in a row.
+constexpr unsigned periods_between(u8 earlier, u8 later) { return 1 + static_cast<u8>(later - earlier - 1); }
 
 constexpr bool is_cyc(u8 header) { return (header & 3) == 3; }
-constexpr bool is_tip(u8 header) { return (header & 0x1f) == 0x0d; }
+constexpr bool is_tip(u8 header) { return (header & 0x1f) == kTipOpcode; }
 
 /// The size of the CYC packet that starts `word`, if that is 1 or 2; otherwise 0. How long it is cannot be predicted,
 /// so nothing here branches on that.

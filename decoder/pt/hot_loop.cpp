@@ -1,4 +1,5 @@
 // The hot loop of the PT decoder.
+#include "decoder/code/host_cpu.h"
 #include "decoder/pt/walker.h"
 
 namespace ptdecode::pt {
@@ -48,7 +49,7 @@ struct Registers {
   }
 
   /// Uses outcomes in bulk, for as long as that goes well.
-  void use_in_bulk(TntBits& bits, LoopMemo& memo) {
+  [[gnu::always_inline]] void use_in_bulk(TntBits& bits, LoopMemo& memo) {
     for (bool whole = true; whole && bits.holds(LoopMemo::kBits);) {
       const LoopMemo::Path& path = memo.path(blocks, at, bits.front_byte());
       std::memcpy(out, path.edges.data(), sizeof path.edges);
@@ -60,7 +61,7 @@ struct Registers {
     }
   }
 
-  bool use(TntBits& bits) {
+  [[gnu::always_inline]] bool use(TntBits& bits) {
     while (!bits.empty()) {
       if (is(BranchKind::Conditional)) [[likely]] {
         const Block& block = blocks.conditional(at);
@@ -77,7 +78,7 @@ struct Registers {
     return true;
   }
 
-  bool branch_to(BlockId target) {
+  [[gnu::always_inline]] bool branch_to(BlockId target) {
     for (;;) {
       const Block& block = blocks[at];
       if (is(BranchKind::IndirectJump)) return advance(block, true, target);
@@ -96,15 +97,15 @@ struct Registers {
 bool Walker::run_hot_loop(Feed& feed, ReadingLog& log) {
   if (block() == nullptr) return false;
   if (log.counter == ReadingLog::Counter::Cycles) {
-    run_hot_loop_counting<ReadingLog::Counter::Cycles>(feed, log);
+    run_compiled_for_host([&] { run_hot_loop_counting<ReadingLog::Counter::Cycles>(feed, log); });
   } else {
-    run_hot_loop_counting<ReadingLog::Counter::MtcPeriods>(feed, log);
+    run_compiled_for_host([&] { run_hot_loop_counting<ReadingLog::Counter::MtcPeriods>(feed, log); });
   }
   return true;
 }
 
 template <ReadingLog::Counter kCounter>
-void Walker::run_hot_loop_counting(Feed& feed, ReadingLog& log) {
+[[gnu::always_inline]] inline void Walker::run_hot_loop_counting(Feed& feed, ReadingLog& log) {
   constexpr bool kCycles = kCounter == ReadingLog::Counter::Cycles;
   EdgeArray& edges = builder_.flow().edges;
   edges.reserve_more(kEdgesPerEntry + kEdgesPerTnt);
@@ -158,7 +159,7 @@ void Walker::run_hot_loop_counting(Feed& feed, ReadingLog& log) {
       next += 1 + LastIp::kBytes[form];
     } else if (!kCycles && header == kMtcHeader) {
       const u8 mtc = word >> 8;
-      if (!log_reading(1 + static_cast<u8>(mtc - log.last_mtc - 1))) break;
+      if (!log_reading(periods_between(log.last_mtc, mtc))) break;
       log.last_mtc = mtc;
       next += 2;
     } else if (header == 0 && word != 0) {

@@ -49,6 +49,7 @@ class Interpreter {
   bool may_run_hot_loop() const;
   void run_hot_loop(Feed& feed);
   void pass_idle_time(Feed& feed);
+  bool take_break_in_flow(Feed& feed);
   void take_over(const Feed& feed);
 
   // branches.cpp

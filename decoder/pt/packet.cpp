@@ -109,15 +109,15 @@ Packet parse_outside_block(Bytes bytes) {
   if ((header & 1) == 0) return {Tnt, 1, 0, static_cast<u64>(header >> 1)};
   if ((header & 3) == 3) return parse_cyc(bytes);
   switch (header & 0x1f) {
-    case 0x0d: return parse_ip(bytes, Tip);
-    case 0x11: return parse_ip(bytes, TipPge);
-    case 0x01: return parse_ip(bytes, TipPgd);
-    case 0x1d: return parse_ip(bytes, Fup);
+    case kTipOpcode: return parse_ip(bytes, Tip);
+    case kPgeOpcode: return parse_ip(bytes, TipPge);
+    case kPgdOpcode: return parse_ip(bytes, TipPgd);
+    case kFupOpcode: return parse_ip(bytes, Fup);
     default: break;
   }
   switch (header) {
     case 0x19: return whole(bytes, Tsc, 1, 8);
-    case 0x59: return whole(bytes, Mtc, 1, 2);
+    case kMtcHeader: return whole(bytes, Mtc, 1, 2);
     case 0x99: return parse_mode(bytes);
     case 0xd9: {
       const u8 bits = bytes.size() > 1 ? bytes[1] : 0;

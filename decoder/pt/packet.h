@@ -55,6 +55,13 @@ struct Packet {
 };
 
 inline constexpr size_t kPsbSize = 16;
+inline constexpr u8 kMtcHeader = 0x59;
+
+// The low five bits of the packets that have an address.
+inline constexpr u8 kTipOpcode = 0x0d;
+inline constexpr u8 kPgeOpcode = 0x11;
+inline constexpr u8 kPgdOpcode = 0x01;
+inline constexpr u8 kFupOpcode = 0x1d;
 
 /// Parses packets one by one. It has state because a byte is a BIP only inside a block, and a short TNT elsewhere.
 class PacketParser {

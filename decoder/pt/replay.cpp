@@ -97,7 +97,7 @@ inline void Timekeeper::stamp_after(const Reading& reading, u32 next_edge, u64 n
   if (edge == next_edge) return;
   if (config_.timed) builder_.set_time(timing_.shown = std::max(timing_.shown, now));
   const bool fresh = publish_cycles();
-  flow.stamps.push_back({edge, instructions, timing_.shown, timing_.shown_cycles, fresh});
+  flow.stamps.emplace_back() = {edge, instructions, timing_.shown, timing_.shown_cycles, fresh};
 }
 
 }  // namespace ptdecode::pt

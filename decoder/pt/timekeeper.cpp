@@ -12,8 +12,7 @@ void Timekeeper::note_clock_at(u32 edge, u32 instructions, u64 tick) {
   if (config_.period_ticks == 0) return;
   Flow& flow = builder_.flow();
   const bool superseded = flow.clocks.size() > flow.marks.back().clocks && flow.clocks.back().edge == edge;
-  if (superseded) flow.clocks.pop_back();
-  flow.clocks.push_back({edge, instructions, tick});
+  (superseded ? flow.clocks.back() : flow.clocks.emplace_back()) = {edge, instructions, tick};
 }
 
 void Timekeeper::finish() {
@@ -41,11 +40,20 @@ void Timekeeper::on_tma(const Packet& packet) {
 }
 
 bool Timekeeper::on_mtc(u8 mtc) {
-  TraceClock& clock = timing_.clock;
-  if (!clock.on_mtc(config_, mtc)) return false;
+  const bool told = timing_.clock.on_mtc(config_, mtc);
+  if (told) note_mtc();
+  return told;
+}
+
+void Timekeeper::on_mtc_periods(u64 periods) {
+  timing_.clock.pass_mtc_periods(config_, periods);
+  note_mtc();
+}
+
+void Timekeeper::note_mtc() {
   note_clock();
-  if (config_.count_cycles && !config_.cyc) timing_.cycles.estimate(config_, clock.now(), clock.cbr(), tracing());
-  return true;
+  if (config_.count_cycles && !config_.cyc)
+    timing_.cycles.estimate(config_, timing_.clock.now(), timing_.clock.cbr(), tracing());
 }
 
 void Timekeeper::on_cyc(const Packet& packet) {

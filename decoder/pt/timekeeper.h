@@ -17,7 +17,8 @@ class Timekeeper {
 
   void on_tsc(const Packet& packet, u64 reference);
   void on_tma(const Packet& packet);
-  bool on_mtc(u8 mtc);  ///< whether it told the time
+  bool on_mtc(u8 mtc);               ///< whether it told the time
+  void on_mtc_periods(u64 periods);  ///< see TraceClock::pass_mtc_periods
   void on_cyc(const Packet& packet);
   void on_cbr(const Packet& packet);
   void on_enable();
@@ -66,6 +67,7 @@ class Timekeeper {
   u64 estimate(unsigned more_instructions) const;
   void show(u64 time);
   bool publish_cycles();
+  void note_mtc();
   void note_clock_at(u32 edge, u32 instructions, u64 tick);
   void stamp_after(const Reading& reading, u32 next_edge, u64 now);
   size_t first_needed(const ReadingLog& log, u64 last_tick) const;

@@ -36,11 +36,13 @@ void Walker::notice_layout() {
   if (layout_ == &builder_.layout()) return;
   returns_.detach(blocks_, *layout_);
   layout_ = &builder_.layout();
-  jump(ip_);
+  interrupted_rest_ = 0;
+  arrive(ip_, 0, false);
 }
 
-const Block* Walker::block() {
+const Block* Walker::find_block() {
   notice_layout();
+  if (block_ == 0 && from_.block() == 0 && ip_ == interrupted_ip_) block_ = interrupted_rest_;
   if (block_ == 0) {
     const BlockId found =
         from_.block() != 0 ? builder_.follow(from_.block(), from_.taken()) : builder_.locate(ip_, isa_);
@@ -53,15 +55,9 @@ const Block* Walker::block() {
 void Walker::set_isa(Isa isa) {
   if (isa == isa_) return;
   isa_ = isa;
+  interrupted_rest_ = 0;
   returns_.detach(blocks_, *layout_);
-  jump(ip_);
-}
-
-void Walker::arrive(u64 ip, BlockId from, bool taken) {
-  ip_ = ip;
-  block_ = 0;
-  from_ = {foreign_ ? 0 : from, taken};
-  foreign_ = false;
+  arrive(ip_, 0, false);
 }
 
 void Walker::run(bool taken) {
@@ -83,7 +79,7 @@ void Walker::step(bool taken) {
 
 void Walker::step_to(u64 target, bool taken) {
   run(taken);
-  jump(target);
+  arrive(target, 0, false);
 }
 
 void Walker::step_back() {
@@ -95,7 +91,11 @@ void Walker::step_back() {
 
 void Walker::step_into(u64 ip) {
   builder_.add_prefix(block_, ip - ip_);
-  jump(ip);
+  const bool has_rest = ip != ip_ && blocks_[block_].kind != BranchKind::None && !foreign_;
+  interrupted_ip_ = ip;
+  interrupted_rest_ = has_rest ? builder_.cache().suffix(block_, ip - ip_) : 0;
+  __builtin_prefetch(&blocks_[interrupted_rest_]);
+  arrive(ip, 0, false);
 }
 
 void Walker::hand_over(const Task& task) {
@@ -118,7 +118,7 @@ void Walker::retract() {
     const Block& block = blocks_[end[-1]];
     if (block.kind != BranchKind::None && block.kind != BranchKind::Jump && block.kind != BranchKind::Call) break;
     instructions -= block.count;
-    jump(builder_.layout().address(block));
+    arrive(builder_.layout().address(block), 0, false);
   }
   builder_.commit(end, instructions);
 }

@@ -55,9 +55,15 @@ class Walker {
   ReturnStack& returns() { return returns_; }
 
   /// The block at `ip()`; null if there is no code. The steps below need one.
-  const Block* block();
+  const Block* block() { return block_ != 0 && layout_ == &builder_.layout() ? &blocks_[block_] : find_block(); }
 
-  void jump(u64 ip) { arrive(ip, 0, false); }
+  /// That block's; None if there is no code.
+  BranchKind kind() { return block() != nullptr ? Edge(block_, false).kind() : BranchKind::None; }
+
+  void jump(u64 ip) {
+    if (ip != ip_ || foreign_) arrive(ip, 0, false);
+  }
+
   void set_isa(Isa isa);
 
   /// Runs the block, to its direct target if `taken`.
@@ -84,7 +90,15 @@ class Walker {
   bool run_hot_loop(Feed& feed, ReadingLog& log);
 
  private:
-  void arrive(u64 ip, BlockId from, bool taken);
+  const Block* find_block();
+
+  void arrive(u64 ip, BlockId from, bool taken) {
+    ip_ = ip;
+    block_ = 0;
+    from_ = {foreign_ ? 0 : from, taken};
+    foreign_ = false;
+  }
+
   template <ReadingLog::Counter kCounter>
   void run_hot_loop_counting(Feed& feed, ReadingLog& log);
   void run(bool taken);
@@ -99,6 +113,11 @@ class Walker {
   Edge from_{0, false};   ///< whose link leads to `ip_`, if any
   bool foreign_ = false;  ///< `block_` is of the address space before the current one
   ReturnStack returns_;
+
+  // The rest of the block that was last interrupted, where execution is likely to go on. Interrupts come at any
+  // instruction, so the builder's cache of branch targets would seldom have it.
+  u64 interrupted_ip_ = 0;
+  BlockId interrupted_rest_ = 0;
 };
 
 }  // namespace ptdecode::pt

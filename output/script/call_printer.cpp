@@ -4,11 +4,17 @@ namespace ptdecode::script {
 namespace {
 
 constexpr size_t kInitialNames = 4096;
+constexpr size_t kUsualIndent = 256;
 
-/// Writes up to 32 more.
+/// The first `kFirst` are written whatever the count, to spare a branch.
+template <size_t kFirst>
 char* put_spaces(char* at, size_t count) {
-  constexpr size_t kStride = 32;
-  for (size_t done = 0; done <= count; done += kStride) std::memset(at + done, ' ', kStride);
+  using Vector [[gnu::vector_size(32), gnu::aligned(1), gnu::may_alias]] = char;
+#pragma GCC unroll 8
+  for (size_t done = 0; done < kFirst; done += sizeof(Vector)) *reinterpret_cast<Vector*>(at + done) = Vector{} + ' ';
+  if (count > kFirst) [[unlikely]] {
+    std::memset(at, ' ', count);
+  }
   return at + count;
 }
 
@@ -27,9 +33,10 @@ CallPrinter::CallPrinter(const Plan& plan, CodeText& code, HeadPrinter& head, In
       prefix_(plan, head),
       column_(column),
       budget_(budget),
+      samples_(plan.itrace.branch_filter()),
       names_(kInitialNames) {}
 
-CallPrinter::Names CallPrinter::learn(Blocks blocks, const Layout& layout, Edge edge) {
+[[gnu::noinline]] CallPrinter::Names CallPrinter::learn(Blocks blocks, const Layout& layout, Edge edge) {
   while (edge.block_index() >= names_.size() && 4 * names_.size() * sizeof(Names) <= budget_) double_table(names_);
   const Block& block = blocks[edge];
   const Mapping* const mapping = layout[block.image].mapping;
@@ -41,8 +48,7 @@ CallPrinter::Names CallPrinter::learn(Blocks blocks, const Layout& layout, Edge 
   const auto function_at = [&](u64 address) {
     const Location location{mapping, mapping->offset_of(address)};
     const Symbol symbol = location.binary()->symbol(location.offset);
-    if (!symbol) return TextPool::kNone;
-    scratch_.name(symbol.name);
+    if (symbol) scratch_.name(symbol.name);
     return keep();
   };
   if (style_.has(Field::Dso)) {
@@ -51,48 +57,54 @@ CallPrinter::Names CallPrinter::learn(Blocks blocks, const Layout& layout, Edge 
   }
   const u32 binary = keep();
   return names_[edge.block_index() & (names_.size() - 1)] = {
-             edge.block() | 1, binary, function_at(layout.address(block)), function_at(layout.branch_address(block))};
+             edge.block() | 1, binary, {function_at(layout.address(block)), function_at(layout.branch_address(block))}};
 }
 
 void CallPrinter::print(TextBuffer& out, const Batch& batch, const Run& run, const Edge* edges, size_t count) {
-  const BranchSet samples(batch.branch_filter);
-  const Edge* chosen[kMostEdgesAtOnce];
-  const Edge** chosen_end = chosen;
-  for (const Edge* edge = edges; edge != edges + count; ++edge) {
-    *chosen_end = edge;
-    chosen_end += samples.contains(*edge);
-  }
-  if (chosen_end == chosen) return;
   if (pool_.bytes() > budget_ / 2) {
     pool_.clear();
     names_.assign(names_.size(), {});
   }
-
   prefix_.prepare(run);
-  const PaddedText prefix = prefix_.text();
-  const Layout& layout = *run.layout;
-  const size_t flags_width = style_.has(Field::Flags) ? kFlagsWidth : 0;
-  for (const Edge* const edge : std::span(chosen, chosen_end)) {
-    const size_t returns = (flags_of(edge->kind()) & kReturn) != 0 ? 1 : 0;
-    const Edge named = edge[1 - returns];
-    const u32 binary = names_of(batch.blocks, layout, *edge).binary;
-    const Names names = names_of(batch.blocks, layout, named);
-    const u32 function = returns != 0 ? names.last_function : names.first_function;
-    const size_t indent = kIndentStep * (batch.depth_after(run, edge) + returns);  // a return lines up with its call
+  // Where a line goes depends on all before it. Looking all up first keeps those cache misses from waiting in turn.
+  run_compiled_for_host([&] {
+    std::array<Line, kMostEdgesAtOnce> lines;
+    Line* end = lines.data();
+    samples_.for_each(edges, edges + count, [&](const Edge* edge) { *end++ = line_of(batch, run, edge); });
+    put_lines(out, {lines.data(), end});
+  });
+}
 
-    char* at = out.room(prefix.size + kFlagsWidth + 2 * pool_.longest() + indent + column_.width() + kOvershoot);
-    at = put_text<96>(at, prefix);
-    at = put_text<32>(at, {prefix_.flags(edge->kind()), flags_width});
-    char* const cell = put_text(at, TextPool::at(pool_.base(), binary));
-    at = put_spaces(cell, indent);
-    if (function != TextPool::kNone) {
-      at = put_text(at, TextPool::at(pool_.base(), function));
-    } else {
-      const Block& block = batch.blocks[named];
-      put_address(at, layout.address(block) + (returns != 0 ? block.last() : 0));
-      at += kAddressWidth;
-    }
-    at = put_spaces(at, column_.padding({static_cast<u32>(at - out.data()), static_cast<u32>(at - cell)}));
+inline CallPrinter::Line CallPrinter::line_of(const Batch& batch, const Run& run, const Edge* edge) {
+  const u32 returns = (flags_of(edge->kind()) & kReturn) != 0 ? 1 : 0;
+  const Edge named = edge[1 - returns];
+  const Names names = names_of(batch.blocks, *run.layout, named);
+  const Block& block = batch.blocks[named];
+  return {run.layout->address(block) + (block.last() & -returns), names_of(batch.blocks, *run.layout, *edge).binary,
+          names.functions[returns],
+          static_cast<u32>(kIndentStep * (batch.depth_after(run, edge) + returns)),  // a return lines up with its call
+          edge->kind()};
+}
+
+inline void CallPrinter::put_lines(TextBuffer& out, std::span<const Line> lines) {
+  const PaddedText prefix = prefix_.text();
+  const char* const flags = prefix_.flags(BranchKind::None);
+  const char* const texts = pool_.base();
+  const size_t flags_width = style_.has(Field::Flags) ? kFlagsWidth : 0;
+  const size_t fixed_room = prefix.size + kFlagsWidth + 2 * pool_.longest() + kUsualIndent;
+  for (const Line& line : lines) {
+    const PaddedText binary = TextPool::at(texts, line.binary);
+    const PaddedText function = TextPool::at(texts, line.function);
+    const size_t function_size = function.size != 0 ? function.size : kAddressWidth;
+    char* at = put_text<96>(out.room(fixed_room + line.indent + column_.width()), prefix);
+    at = put_text<32>(at, {flags + static_cast<u8>(line.kind) * (kFlagsWidth + 1), flags_width});
+    at = put_spaces<kUsualIndent>(put_text(at, binary), line.indent);
+    // Whether it has a name cannot be predicted, so both are written, and the one that is not wanted goes past the end.
+    put_text(at, function);
+    put_address(at + function.size, line.address);
+    at += function_size;
+    at = put_spaces<64>(
+        at, column_.padding({static_cast<u32>(at - out.data()), static_cast<u32>(line.indent + function_size)}));
     *at = '\n';
     out.set_end(at + 1);
   }

@@ -4,6 +4,7 @@
 //   once per run  by kind   by source block   by depth   by next block, or source's own     see IndentColumn
 #pragma once
 
+#include "decoder/flow/branch_set.h"
 #include "output/script/code_text.h"
 #include "output/script/indent_column.h"
 #include "output/script/run_prefix.h"
@@ -27,8 +28,16 @@ class CallPrinter {
   struct Names {
     u32 key = 0;  ///< the block's id, made odd
     u32 binary = TextPool::kNone;
-    u32 first_function = TextPool::kNone;  ///< at its first instruction; none if that has no name
-    u32 last_function = TextPool::kNone;   ///< at its branch
+    u32 functions[2] = {};  ///< at its first instruction and at its branch; empty text for no name
+  };
+
+  /// The parts of a line that differ.
+  struct Line {
+    u64 address;  ///< of the function, if that has no name
+    u32 binary;
+    u32 function;
+    u32 indent;
+    BranchKind kind;
   };
 
   Names names_of(Blocks blocks, const Layout& layout, Edge edge) {
@@ -37,12 +46,15 @@ class CallPrinter {
   }
 
   Names learn(Blocks blocks, const Layout& layout, Edge edge);
+  Line line_of(const Batch& batch, const Run& run, const Edge* edge);
+  void put_lines(TextBuffer& out, std::span<const Line> lines);
 
   const Style& style_;
   CodeText& code_;
   RunPrefix prefix_;
   IndentColumn& column_;
   size_t budget_;
+  BranchSet samples_;
   std::vector<Names> names_;  ///< by block index, modulo its size
   TextPool pool_;
   TextBuffer scratch_;

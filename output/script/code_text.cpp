@@ -167,18 +167,19 @@ std::string flag_letters(u16 flags) {
   return letters;
 }
 
-void put_ipc(TextBuffer& out, u64 instructions, u64 cycles) {
-  if (instructions == 0) return;
-  constexpr size_t kLongest = 96;
-  const auto put = [](char* at, std::string_view text) { return std::ranges::copy(text, at).out; };
+char* put_ipc(char* at, u64 instructions, u64 cycles) {
+  if (instructions == 0) return at;
+  const auto put = [](char* to, std::string_view text) {
+    return static_cast<char*>(mempcpy(to, text.data(), text.size()));
+  };
   const u64 percent = instructions * 100 / cycles;
-  char* at = put_decimal(put(out.room(kLongest), " \t IPC: "), percent / 100);
+  at = put_decimal(put(at, " \t IPC: "), percent / 100);
   *at++ = '.';
   *at++ = static_cast<char>('0' + percent / 10 % 10);
   *at++ = static_cast<char>('0' + percent % 10);
   at = put_decimal(put(at, " ("), instructions);
   at = put_decimal(put(at, "/"), cycles);
-  out.set_end(put(at, ") "));
+  return put(at, ") ");
 }
 
 void put_flags(TextBuffer& out, u16 flags) {

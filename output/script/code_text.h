@@ -66,8 +66,10 @@ std::string branch_name(u16 flags);
 /// A letter for each flag, from perf's "bcrosyiABExghDt".
 std::string flag_letters(u16 flags);
 
-/// The `ipc` field. `cycles` is not 0.
-void put_ipc(TextBuffer& out, u64 instructions, u64 cycles);
+inline constexpr size_t kLongestIpc = 80;
+
+/// Writes the `ipc` field, and returns its end. `cycles` is not 0.
+char* put_ipc(char* at, u64 instructions, u64 cycles);
 
 /// The `flags` field, of kFlagsWidth bytes.
 void put_flags(TextBuffer& out, u16 flags);

@@ -34,6 +34,12 @@ class RunPrefix {
     if (!same) rebuild(run);
   }
 
+  /// Whether a run follows the one that was prepared, `before` or one like it, with the same text and nothing between.
+  bool continues(const Run& before, const Run& run) const {
+    return run.begin == before.end && run.time - time_ < time_span_ && run.layout == before.layout &&
+           run.ambient == before.ambient && run.samples_before == before.samples_before;
+  }
+
   /// Up to the flags or, without them, the address.
   PaddedText text() const { return text_.padded(); }
 
@@ -41,7 +47,7 @@ class RunPrefix {
   const char* flags(BranchKind kind) const { return flags_.data() + static_cast<u8>(kind) * (kFlagsWidth + 1); }
 
  private:
-  void rebuild(const Run& run);
+  [[gnu::noinline]] void rebuild(const Run& run);
 
   const Style& style_;
   HeadPrinter& head_;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "decoder/flow/branch_set.h"
+
 #ifdef __x86_64__
 #include <immintrin.h>
 #endif
@@ -25,26 +27,24 @@ class PortableAddresses {
 };
 
 #ifdef __x86_64__
-#define PTDECODE_AVX2 [[gnu::target("avx2,bmi2")]]
-
 /// Converts both at once.
 class Avx2Addresses {
  public:
-  PTDECODE_AVX2 Avx2Addresses(u64 from, u64 to) : text_(convert(_mm_set_epi64x(to, from))) {}
+  PTDECODE_MODERN_CPU Avx2Addresses(u64 from, u64 to) : text_(convert(_mm_set_epi64x(to, from))) {}
 
   /// Of two offsets from a base, which is in both halves of `base`.
-  PTDECODE_AVX2 Avx2Addresses(__m128i base, u32 from, u32 to)
+  PTDECODE_MODERN_CPU Avx2Addresses(__m128i base, u32 from, u32 to)
       : text_(convert(_mm_add_epi64(base, _mm_insert_epi32(_mm_cvtsi32_si128(from), to, 2)))) {}
 
-  PTDECODE_AVX2 void put_from(char* at) const {
+  PTDECODE_MODERN_CPU void put_from(char* at) const {
     _mm_storeu_si128(reinterpret_cast<__m128i*>(at), _mm256_castsi256_si128(text_));
   }
-  PTDECODE_AVX2 void put_to(char* at) const {
+  PTDECODE_MODERN_CPU void put_to(char* at) const {
     _mm_storeu_si128(reinterpret_cast<__m128i*>(at), _mm256_extracti128_si256(text_, 1));
   }
 
  private:
-  PTDECODE_AVX2 static __m256i convert(__m128i both) {
+  PTDECODE_MODERN_CPU static __m256i convert(__m128i both) {
     const __m128i big_endian = _mm_setr_epi8(7, 6, 5, 4, 3, 2, 1, 0, 15, 14, 13, 12, 11, 10, 9, 8);
     const __m256i bytes = _mm256_cvtepu8_epi16(_mm_shuffle_epi8(both, big_endian));
     const __m256i nibbles = _mm256_srli_epi16(_mm256_or_si256(bytes, _mm256_slli_epi16(bytes, 12)), 4);
@@ -61,31 +61,11 @@ class Avx2Addresses {
 
   __m256i text_;
 };
-
-const bool kHasAvx2 = (__builtin_cpu_init(), __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"));
 #endif
 
 u32 key_of(Edge edge) { return std::bit_cast<u32>(edge) | 1; }
 
 bool has_tail(const Style& style) { return style.has(kInstructionFields) || style.has(Field::Srcline); }
-
-/// Lists the edges that are samples. Whether a branch is taken cannot be predicted, so nothing here tests it.
-Jump* select_edges(const Batch& batch, const Edge* edges, size_t count, Jump* chosen) {
-  if (batch.branch_filter == 0) {
-#pragma GCC unroll 4
-    for (size_t at = 0; at < count; ++at) {
-      std::memcpy(static_cast<void*>(chosen), edges + at, sizeof(Jump));
-      chosen += edges[at].taken();
-    }
-    return chosen;
-  }
-  const BranchSet samples(batch.branch_filter);
-  for (size_t at = 0; at < count; ++at) {
-    std::memcpy(static_cast<void*>(chosen), edges + at, sizeof(Jump));
-    chosen += samples.contains(edges[at]);
-  }
-  return chosen;
-}
 
 }  // namespace
 
@@ -103,15 +83,17 @@ RunPrinter::RunPrinter(const Plan& plan, CodeText& code, HeadPrinter& head, size
       code_(code),
       prefix_(plan, head),
       budget_(budget),
+      samples_(plan.itrace.branch_filter()),
       has_tail_(has_tail(style_)),
-      plain_(style_.has(Field::Ip) && style_.shows_target && !style_.has(Field::Flags) && !has_tail_ &&
+      has_ipc_(style_.has(Field::Ipc)),
+      plain_(!has_ipc_ && style_.has(Field::Ip) && style_.shows_target && !style_.has(Field::Flags) && !has_tail_ &&
              !plan.filter.tests_code()),
       sources_(kInitialEnds),
       targets_(kInitialEnds),
       tails_(has_tail_ ? kInitialEnds : 0) {
   put_lines_ = &RunPrinter::put_lines_portably;
 #ifdef __x86_64__
-  if (kHasAvx2) put_lines_ = &RunPrinter::put_lines_avx2;
+  if (has_modern_cpu()) put_lines_ = &RunPrinter::put_lines_avx2;
 #endif
 }
 
@@ -123,6 +105,7 @@ template <class Addresses>
   const End* const targets = targets_.data();
   const u32* const tails = has_tail_ ? tails_.data() : nullptr;
   const char* const flags = style_.has(Field::Flags) ? prefix_.flags(BranchKind::None) : nullptr;
+  const PaddedText* ipc = has_ipc_ ? &ipcs_[next - first_jump_] : nullptr;
   const char* const texts = pool_.base();
   const u32 mask = sources_.size() - 1;
   const PaddedText prefix = prefix_.text();
@@ -139,6 +122,7 @@ template <class Addresses>
     if (source.key != key_of(from) || target.key != key_of(to)) [[unlikely]] {
       break;
     }
+    const PaddedText* const own_ipc = ipc != nullptr ? ipc++ : nullptr;
     if (source.text == TextPool::kNone) continue;
     const Addresses addresses(bases[source.image] + source.offset, bases[target.image] + target.offset);
 
@@ -151,6 +135,7 @@ template <class Addresses>
     addresses.put_to(at);
     at = put_text(at + target_width, TextPool::at(texts, target.text));
     if (tails != nullptr) at = put_text(at, TextPool::at(texts, tails[from.block_index() & mask]));
+    if (own_ipc != nullptr) at = put_text<32>(at - 1, *own_ipc);  // over the newline, and with one
   }
   end = at;
   return next;
@@ -162,8 +147,8 @@ const Jump* RunPrinter::put_lines_portably(char*& end, Blocks /*blocks*/, const 
 }
 
 #ifdef __x86_64__
-PTDECODE_AVX2 inline const Jump* RunPrinter::put_local_lines(char*& end, const Placement& placement, const Jump* next,
-                                                             const Jump* last) const {
+PTDECODE_MODERN_CPU inline const Jump* RunPrinter::put_local_lines(char*& end, const Placement& placement,
+                                                                   const Jump* next, const Jump* last) const {
   // An edge, shifted and masked, is the byte offset of its End, whose first word has both the key and the image.
   static_assert(sizeof(Block) == 2 * sizeof(End) && offsetof(End, image) == sizeof(u32));
   const auto* const sources = reinterpret_cast<const u8*>(sources_.data());
@@ -205,8 +190,9 @@ PTDECODE_AVX2 inline const Jump* RunPrinter::put_local_lines(char*& end, const P
   return next;
 }
 
-PTDECODE_AVX2 [[gnu::flatten]] const Jump* RunPrinter::put_lines_avx2(char*& end, Blocks blocks, const Layout& layout,
-                                                                      const Jump* next, const Jump* last) const {
+PTDECODE_MODERN_CPU [[gnu::flatten]] const Jump* RunPrinter::put_lines_avx2(char*& end, Blocks blocks,
+                                                                            const Layout& layout, const Jump* next,
+                                                                            const Jump* last) const {
   const bool plain = plain_ && prefix_.text().size <= 3 * sizeof(__m256i);
   for (;;) {
     const Jump* stop = last;
@@ -220,34 +206,53 @@ PTDECODE_AVX2 [[gnu::flatten]] const Jump* RunPrinter::put_lines_avx2(char*& end
 }
 #endif
 
-void RunPrinter::print(TextBuffer& out, const Batch& batch, const Run& run, const Edge* edges, size_t count) {
-  Jump chosen[kMostEdgesAtOnce];
-  const Jump* const last = select_edges(batch, edges, count, chosen);
-  if (last == chosen) return;
-  prefix_.prepare(run);
-
-  const Jump* next = chosen;
-  if (edges == run.begin && run.ipc_cycles != 0 && style_.has(Field::Ipc)) {
-    const size_t before = out.size();
-    put_jumps(out, batch, run, chosen, ++next);
-    if (out.size() != before) {
-      out.set_end(out.room(0) - 1);  // the IPC ends the line
-      put_ipc(out, run.ipc_instructions, run.ipc_cycles);
-      out.put('\n');
-    }
+/// Only the first edge of a run can have an IPC.
+void RunPrinter::prepare_ipcs(std::span<const Run> runs, const Edge* edges, size_t count) {
+  std::array<u16, kMostEdgesAtOnce> jumps_before;
+  u16 jumps = 0;
+  for (size_t at = 0; at < count; ++at) {
+    jumps_before[at] = jumps;
+    jumps += samples_.contains(edges[at]);
   }
-  if (next != last) put_jumps(out, batch, run, next, last);
+  ipc_texts_.clear();
+  char* text = ipc_texts_.room(1 + runs.size() * (kLongestIpc + 1));
+  std::fill_n(ipcs_.begin(), jumps, PaddedText{text, 1});
+  *text++ = '\n';
+  for (const Run& run : runs) {
+    if (run.ipc_cycles == 0 || run.begin < edges) continue;
+    char* const end = put_ipc(text, run.ipc_instructions, run.ipc_cycles);
+    *end = '\n';
+    ipcs_[jumps_before[run.begin - edges]] = {text, static_cast<size_t>(end + 1 - text)};
+    text = end + 1;
+  }
 }
 
-inline void RunPrinter::put_jumps(TextBuffer& out, const Batch& batch, const Run& run, const Jump* next,
-                                  const Jump* last) {
-  for (;; cache(batch, run, *next)) {
-    char* end =
-        out.room((last - next) * (prefix_.text().size + kFlagsWidth + 1 + 2 * kAddressWidth + 3 * pool_.longest()));
+size_t RunPrinter::print(TextBuffer& out, const Batch& batch, const Run& run, const Edge* edges, size_t count) {
+  prefix_.prepare(run);
+  const Run* last_run = &run;
+  const bool whole = edges == run.begin && edges + count == run.end;
+  while (whole && last_run != &batch.runs.back() && prefix_.continues(*last_run, last_run[1]) &&
+         static_cast<size_t>(last_run[1].end - edges) <= kMostEdgesAtOnce) {
+    count = (++last_run)->end - edges;
+  }
+
+  Jump chosen[kMostEdgesAtOnce];
+  Jump* last = chosen;
+  samples_.for_each(edges, edges + count,
+                    [&](const Edge* edge) { std::memcpy(static_cast<void*>(last++), edge, sizeof(Jump)); });
+  if (has_ipc_) prepare_ipcs({&run, last_run + 1}, edges, count);
+  first_jump_ = chosen;
+  const size_t longest_ipc = has_ipc_ ? kLongestIpc : 0;
+  for (const Jump* next = chosen; next != last;) {
+    const size_t longest_line =
+        prefix_.text().size + kFlagsWidth + 1 + 2 * kAddressWidth + 3 * pool_.longest() + longest_ipc;
+    char* end = out.room((last - next) * longest_line);
     next = (this->*put_lines_)(end, batch.blocks, *run.layout, next, last);
     out.set_end(end);
-    if (next == last) return;
+    if (next != last) cache(batch, run, *next);
   }
+  first_jump_ = nullptr;
+  return last_run - &run;
 }
 
 void RunPrinter::make_room(u32 block_index) {

@@ -6,6 +6,7 @@
 // Addresses are computed so that the cached text serves every process that maps the same code.
 #pragma once
 
+#include "decoder/flow/branch_set.h"
 #include "output/script/code_text.h"
 #include "output/script/run_prefix.h"
 #include "output/script/text_cache.h"
@@ -27,8 +28,9 @@ class RunPrinter {
   /// It keeps about `budget` bytes.
   RunPrinter(const Plan& plan, CodeText& code, HeadPrinter& head, size_t budget);
 
-  /// Prints the branches of `count` edges of the run, from `edges` on: at most kMostEdgesAtOnce.
-  void print(TextBuffer& out, const Batch& batch, const Run& run, const Edge* edges, size_t count);
+  /// Prints the branches of `count` edges of the run, from `edges` on: at most kMostEdgesAtOnce. If that is all of it,
+  /// it may go on with the batch's next runs. Returns how many of those it printed.
+  size_t print(TextBuffer& out, const Batch& batch, const Run& run, const Edge* edges, size_t count);
 
  private:
   /// One end of the branches from or to a block.
@@ -50,7 +52,7 @@ class RunPrinter {
   /// work.
   const Jump* put_local_lines(char*& end, const Placement& placement, const Jump* next, const Jump* last) const;
 
-  void put_jumps(TextBuffer& out, const Batch& batch, const Run& run, const Jump* next, const Jump* last);
+  void prepare_ipcs(std::span<const Run> runs, const Edge* edges, size_t count);
   void make_room(u32 block_index);
   void cache(const Batch& batch, const Run& run, Jump jump);
 
@@ -59,9 +61,16 @@ class RunPrinter {
   CodeText& code_;
   RunPrefix prefix_;
   size_t budget_;
+  BranchSet samples_;
   bool has_tail_;
-  bool plain_;  ///< a line has both addresses and no flags or tail, and none is filtered out
+  bool has_ipc_;
+  bool plain_;  ///< a line has both addresses and no flags, IPC or tail, and none is filtered out
   decltype(&RunPrinter::put_lines_avx2) put_lines_;  ///< the best that the processor runs
+
+  // With the `ipc` field, which ends a line: the text for each of the jumps being printed.
+  const Jump* first_jump_ = nullptr;
+  std::array<PaddedText, kMostEdgesAtOnce + 1> ipcs_;
+  TextBuffer ipc_texts_;
 
   // By block index, modulo their size.
   std::vector<End> sources_;

@@ -13,7 +13,8 @@ namespace {
 constexpr Fields kBranchStackFields = {Field::Brstack, Field::Brstacksym, Field::Brstackoff};
 
 void put_ipc(TextBuffer& out, const RawSample& sample, const Style& style) {
-  if (style.has(Field::Ipc) && sample.ipc_cycles != 0) script::put_ipc(out, sample.ipc_instructions, sample.ipc_cycles);
+  if (!style.has(Field::Ipc) || sample.ipc_cycles == 0) return;
+  out.set_end(script::put_ipc(out.room(kLongestIpc), sample.ipc_instructions, sample.ipc_cycles));
 }
 
 }  // namespace

@@ -91,13 +91,19 @@ class Printer {
       if (is_sample(sample) && !passes(batch, sample)) return;
       json_ ? json_->print(out, batch, sample) : text_->print(out, batch, sample);
     };
+    size_t printed_ahead = 0;  // runs
     const auto on_run = [&](const Run& run) {
+      if (printed_ahead != 0) return static_cast<void>(--printed_ahead);
       if (!(runs_ || calls_) || awaits_origin()) return batch.expand(run, on_sample);
       if (plan_.filter.tests_task() && !plan_.filter.passes_task(run.layout->task())) return;
       for (const Edge* edge = run.begin; edge != run.end;) {
         const size_t count = std::min<size_t>(run.end - edge, kMostEdgesAtOnce);
         drain(kPieceBytes);
-        runs_ ? runs_->print(out, batch, run, edge, count) : calls_->print(out, batch, run, edge, count);
+        if (runs_) {
+          printed_ahead = runs_->print(out, batch, run, edge, count);
+        } else {
+          calls_->print(out, batch, run, edge, count);
+        }
         edge += count;
       }
     };

@@ -73,6 +73,12 @@ inline u64 eight_digits(u32 value) {
 
 /// Writes as "%lu" does, and returns the end. It needs room for 20 bytes.
 inline char* put_decimal(char* to, u64 value) {
+  if (value < 100) {
+    const size_t two = value >= 10 ? 1 : 0;
+    to[0] = static_cast<char>('0' + value / 10);
+    to[two] = static_cast<char>('0' + value % 10);
+    return to + 1 + two;
+  }
   if (value >= 100'000'000) [[unlikely]] {
     return std::to_chars(to, to + 20, value).ptr;
   }
@@ -143,7 +149,7 @@ class TextBuffer {
   }
 
  private:
-  void grow(size_t more);
+  [[gnu::noinline]] void grow(size_t more);
   void vformat(fmt::string_view pattern, fmt::format_args args);
 
   std::unique_ptr<char[]> data_;

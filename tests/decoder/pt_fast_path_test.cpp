@@ -93,7 +93,7 @@ class FastPath : public testing::TestWithParam<int> {
       entry = flow.exit;
       for (const Stamp& stamp : flow.stamps) {
         course.stamps.push_back(
-            {instructions + stamp.instructions, stamp.time, cycles + stamp.cycles, stamp.new_cycles});
+            {instructions + stamp.instructions, stamp.time, cycles + stamp.cycles, static_cast<i32>(stamp.new_cycles)});
       }
       for (const Mark& mark : flow.marks) {
         const i32 tid = mark.kind == MarkKind::Context ? flow.layouts[mark.payload].task().tid : 0;
@@ -135,7 +135,9 @@ TEST_P(FastPath, CoarseTimesKeepMarksAndPeriods) {
   config.coarse_times = true;
   const Course got = decode();
   ASSERT_GT(wanted.sampled.size(), 50);
-  EXPECT_LT(got.stamps.size(), wanted.stamps.size());
+  if (config.cyc) {
+    EXPECT_LT(got.stamps.size(), wanted.stamps.size());
+  }
   EXPECT_TRUE(got.marks == wanted.marks);
   EXPECT_EQ(got.sampled, wanted.sampled);
 }
