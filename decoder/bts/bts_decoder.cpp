@@ -284,7 +284,13 @@ bool BtsDecoder::decode(size_t chunk, const Seam* /*entry*/, FlowBuilder& builde
     if (position == extent.position) {
       builder.set_task(task_of(extent), walker.address(), extent.order);
       walker.look_again();
-      if (extent.fresh && position != 0 && snapshots_) builder.mark(MarkKind::Gap, walker.address());
+      if (extent.after_loss) {
+        Mark& error = builder.mark(MarkKind::Error, walker.address());
+        error.payload = static_cast<u64>(ErrorCode::LostData);
+        error.addr = extent.file_offset;
+      }
+      if (extent.fresh && position != 0 && (snapshots_ || extent.after_loss))
+        builder.mark(MarkKind::Gap, walker.address());
       if (extent.fresh) walker.forget();
     }
     window.resize(std::min({kWindow, end - position, extent.position + extent.size - position}));
@@ -292,7 +298,8 @@ bool BtsDecoder::decode(size_t chunk, const Seam* /*entry*/, FlowBuilder& builde
     const u64 file_offset = stream_.file_offset(position);
     const u8* const last = window.data() + window.size();
     for (const u8* at = window.data(); at != last; at += kRecordSize) {
-      if (!after_padding && (at = walker.repeat(at, last)) == last) break;
+      if (!after_padding) at = walker.repeat(at, last);
+      if (at == last) break;
       const auto record = load<BtsRecord>(at);
       if (record.empty()) {
         after_padding = true;

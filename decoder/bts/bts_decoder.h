@@ -24,7 +24,8 @@ size_t bts_overlap(std::span<const BtsRecord> earlier, std::span<const BtsRecord
 /// a Branch mark, so every branch comes out even with no code at all.
 class BtsDecoder final : public ChunkDecoder {
  public:
-  /// Each extent holds whole records, and names its thread and `order`. With `snapshots`, a fresh one follows a gap.
+  /// Each extent holds whole records, and names its thread and `order`. With `snapshots`, a fresh one follows a gap,
+  /// as one `after_loss` always does.
   BtsDecoder(Stream stream, const Context& context, u64 chunk_bytes, bool snapshots);
 
   size_t chunk_count() const override { return (stream_.size() + chunk_bytes_ - 1) / chunk_bytes_; }

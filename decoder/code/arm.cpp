@@ -26,6 +26,7 @@ BranchKind a64_register_branch(u32 word) {
     case 1: return BranchKind::IndirectCall;
     case 2: return BranchKind::Return;
     case 4: return BranchKind::InterruptReturn;
+    case 7: return (word & ~0x400U) == 0xd6ff03e0 ? BranchKind::InterruptReturn : BranchKind::None;  // TEXIT
     default: return BranchKind::None;
   }
 }

@@ -11,6 +11,9 @@ namespace {
 // Linux has units synchronize every 4 KiB, so this much holds a whole period.
 constexpr u64 kWarmUp = 10 << 10;
 
+// No driver pads with so many zeros: they are a hole in the file.
+constexpr size_t kHoleSize = 2048;
+
 // How far to look for a timestamp.
 constexpr u64 kTimeSearch = 16 << 10;
 
@@ -20,6 +23,25 @@ std::optional<u64> timestamp_in(Bytes trace, const Unit& unit) {
     if (element.kind == Element::Kind::Timestamp) return element.value;
   }
   return std::nullopt;
+}
+
+/// Whether nothing but padding comes before the segment's first A-Sync, or its end. A unit sends one when it is
+/// enabled, so anything else is trace whose start was overwritten or dropped.
+bool starts_in_sync(const Track& track, const Segment& segment) {
+  const u8 ignore_packet = segment.unit->is_v4() ? 0x70 : 0x66;
+  const Bytes sync = sync_of(*segment.unit);
+  std::array<u8, 64> bytes{};
+  size_t zeros = 0;
+  for (u64 position = segment.begin; position < segment.end; position += bytes.size()) {
+    const std::span<u8> read = std::span(bytes).first(std::min<u64>(bytes.size(), segment.end - position));
+    track.read(position, read);
+    for (const u8 byte : read) {
+      if (byte != 0 && byte != ignore_packet) return byte == sync.back() && zeros + 1 >= sync.size();
+      zeros = byte == 0 ? zeros + 1 : 0;
+      if (zeros == kHoleSize) return false;
+    }
+  }
+  return true;
 }
 
 }  // namespace
@@ -61,7 +83,6 @@ Decoder::State Decoder::state_at(u64 position) const {
 }
 
 bool Decoder::guess(u64 position, State& state, FlowBuilder& builder, Flow& flow) const {
-  if (source_.options.count_cycles && position > kWarmUp) return false;  // they add up from the start
   for (const u64 warm_up : {kWarmUp, 16 * kWarmUp}) {
     state = state_at(position - std::min(position, warm_up));
     do {
@@ -80,6 +101,10 @@ void Decoder::run(State& state, u64 limit, FlowBuilder& builder, Flow& flow) con
   while (state.in_segment || (state.follower.segment < segments && state.position < limit && !builder.full())) {
     if (!state.in_segment) {
       follower.open();
+      const Segment& segment = follower.segment();
+      if (state.position == segment.begin && (segment.after_loss || !starts_in_sync(source_.track, segment))) {
+        follower.fail(ErrorCode::LostData);
+      }
       state.in_segment = true;
       state.replay.restart = state.replay.next_restart = state.position;
     }
@@ -137,7 +162,7 @@ void list_packets(const Track& track, const Segment& segment, const std::functio
     track.read(end, slice);
     end += slice.size();
     for (const Element& error : packets.feed(slice, end - slice.size(), end == segment.end)) {
-      list(position_of(error.index), "Bad packet");
+      if (error.kind == Element::Kind::BadPacket) list(position_of(error.index), "Bad packet");
     }
   }
 }

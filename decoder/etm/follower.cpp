@@ -19,11 +19,13 @@ u64 merge_order(const Source& source, size_t segment) {
 
 Follower::Follower(const Source& source, State& state, FlowBuilder& builder, Flow& flow)
     : source_(source), state_(state), builder_(builder), blocks_(builder.blocks()) {
-  builder.start(flow, source.context, state.finder.task(), state.shown_time, merge_order(source, state.segment));
+  builder.start(flow, source.context, state.finder.task(), state.shown_time, merge_order(source, state.segment),
+                ambient());
 }
 
 void Follower::finish() {
   count_outage();
+  builder_.flow().cycle_base_step = cycles_;
   builder_.finish(state_.running ? state_.address : 0);
 }
 
@@ -36,34 +38,23 @@ void Follower::open() {
 
 void Follower::close() {
   seek(segment().end);
+  state_.located &= state_.running && !exception_;  // an address at which nothing ran is no place for the error
+  if (segment().before_loss) fail(ErrorCode::LostData);
   stop();
   count_outage();
-  state_.outage.reset();
+  if (!segment().before_loss) state_.outage.reset();  // otherwise the wait for an A-Sync is part of the same loss
+  set_in_transaction(false);
   state_.finder.reset();
   ++state_.segment;
 }
 
-void Follower::set_timestamp(u64 timestamp) {
-  if (!source_.options.to_tick) return;
-  state_.time = source_.options.to_tick(timestamp);
-  state_.fresh_time = true;
-}
-
-void Follower::add_cycles(u64 cycles) {
-  if (!source_.options.count_cycles) return;
-  state_.cycles += cycles;
-  const Edge* const last = open_edge();
-  if (last == nullptr) return;
-  // The count is that of the instruction with the last atom.
+void Follower::retract_stamp(u64 shown_time) {
   Flow& flow = builder_.flow();
-  const u32 edge = flow.edges.size() - 1;
-  if (!flow.stamps.empty() && flow.stamps.back().edge == edge) flow.stamps.pop_back();
-  flow.stamps.push_back({edge, builder_.instructions() - blocks_[*last].count, state_.shown_time, state_.cycles, true});
-}
-
-Edge* Follower::open_edge() {
-  Flow& flow = builder_.flow();
-  return flow.edges.size() > flow.marks.back().edge ? flow.edges.end() - 1 : nullptr;
+  if (flow.stamps.empty() || flow.stamps.back().edge != flow.edges.size()) return;
+  flow.stamps.pop_back();
+  flow.clocks.pop_back();
+  state_.shown_time = shown_time;
+  builder_.set_time(shown_time);
 }
 
 Mark& Follower::mark(MarkKind kind, u64 at) {
@@ -73,7 +64,7 @@ Mark& Follower::mark(MarkKind kind, u64 at) {
     builder_.clock(state_.time);
   }
   Mark& added = builder_.mark(kind, at);
-  added.cycles = state_.cycles;
+  added.cycles = cycles_;
   return added;
 }
 
@@ -81,7 +72,7 @@ Mark& Follower::branch(u64 ip, u64 addr, u16 flags, u64 at) {
   Mark& added = mark(MarkKind::Branch, at);
   added.ip = ip;
   added.addr = addr;
-  added.flags = flags;
+  added.flags = flags | ambient();
   if ((flags & kTraceEnd) != 0) added.traits |= kStopped;
   return added;
 }
@@ -103,12 +94,14 @@ void Follower::cut_branch(u16 flags) {
 
 void Follower::close_exception(u64 handler) {
   if (!exception_) return;
-  const auto [call, resume] = *exception_;
+  const auto [kind, resume] = *exception_;
   exception_.reset();
   const u16 end = handler == 0 ? kTraceEnd : 0;
   if (handler == 0) cut_branch(0);
   Edge* const last = open_edge();
-  if (!call) {
+  if (kind == Exception::Kind::FailedTransaction) {
+    branch(resume, handler, kBranch | kTxAbort | end, resume);
+  } else if (kind == Exception::Kind::Interrupt) {
     branch(resume, handler, handler == 0 ? kBranch | kAsync | end : kBranch | kCall | kAsync | kInterrupt, resume);
   } else if (last != nullptr && blocks_[*last].kind == BranchKind::None) {
     fuse(*last, handler, flags_of(BranchKind::Syscall) | end);
@@ -143,6 +136,8 @@ void Follower::fail(ErrorCode cause, const Code* code) {
   close_exception(0);
   if (cause != ErrorCode::NoInstruction) cut_branch(kTraceEnd);
   state_.running = state_.located = false;
+  // The packet that ends a transaction may be among those lost.
+  if (cause != ErrorCode::NoInstruction && cause != ErrorCode::Mismatch) set_in_transaction(false);
   if (state_.outage && state_.outage->cause == cause && state_.outage->code == code) return;
   count_outage();
   state_.outage = {cause, code, state_.position};
@@ -197,11 +192,7 @@ BlockId Follower::enter() {
 }
 
 void Follower::run(BlockId block, bool taken) {
-  if (state_.time != state_.shown_time) {
-    state_.shown_time = state_.time;
-    builder_.clock(state_.time);
-    builder_.stamp(state_.time, state_.cycles);
-  }
+  stamp_next_edge();
   builder_.add(block, taken);
   resume_after(Edge(block, taken));
 }
@@ -243,13 +234,14 @@ void Follower::take_last() {
 }
 
 void Follower::exception(bool call, u64 resume) {
-  if (!state_.outage) {
+  // After lost trace, an exception shows that tracing runs again. After any other error, only an instruction does.
+  if (!state_.outage || state_.outage->cause == ErrorCode::LostData) {
     close_exception(resume);
     if (!state_.running) {
       update_task(resume);
       begin(resume);
     }
-    exception_ = {call, resume};
+    exception_ = {call ? Exception::Kind::Call : Exception::Kind::Interrupt, resume};
   }
   await_address();
 }

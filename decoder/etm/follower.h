@@ -29,9 +29,9 @@ class Follower {
     bool located = false;
     bool running = false;     ///< the flow has a trace begin and no end yet
     bool fresh_time = false;  ///< a timestamp has come since tracing last stopped
+    bool in_transaction = false;
     u64 time = 0;
     u64 shown_time = 0;  ///< the last that the flow was told
-    u64 cycles = 0;
     TaskFinder finder;
     std::optional<Outage> outage;
 
@@ -54,8 +54,35 @@ class Follower {
 
   void seek(u64 position) { state_.position = position; }
   void set_thread(u32 id) { state_.finder.set_thread(segment().unit->thread_of(id)); }
-  void set_timestamp(u64 timestamp);
-  void add_cycles(u64 cycles);
+
+  void set_timestamp(u64 timestamp) {
+    if (!source_.options.to_tick) return;
+    state_.time = source_.options.to_tick(timestamp);
+    state_.fresh_time = true;
+  }
+
+  /// The cycles up to the instruction with the last atom.
+  void add_cycles(u64 cycles) {
+    if (!source_.options.count_cycles) return;
+    cycles_ += cycles;
+    const Edge* const last = open_edge();
+    if (last == nullptr) return;
+    Flow& flow = builder_.flow();
+    const u32 edge = flow.edges.size() - 1;
+    if (!flow.stamps.empty() && flow.stamps.back().edge == edge) flow.stamps.pop_back();
+    flow.stamps.push_back({edge, builder_.instructions() - blocks_[*last].count, state_.shown_time, cycles_, true});
+  }
+
+  /// Gives the next edge the time of the last timestamp, if the flow has not been told that yet.
+  void stamp_next_edge() {
+    if (state_.time == state_.shown_time) return;
+    state_.shown_time = state_.time;
+    builder_.clock(state_.time);
+    builder_.stamp(state_.time, cycles_);
+  }
+
+  /// Undoes `stamp_next_edge` if no edge has come since. `shown_time` is the state's before it.
+  void retract_stamp(u64 shown_time);
 
   /// Whether tracing is about to begin with a time that may be long past.
   bool wants_timestamp() const { return !state_.running && !state_.fresh_time && source_.options.to_tick; }
@@ -91,21 +118,38 @@ class Follower {
   /// `resume` is the preferred return address, up to which execution has been followed. A call is SVC or its kin.
   void exception(bool call, u64 resume);
 
+  // ETE's transactions and instrumentation; in ete_events.cpp.
+  void start_transaction();
+  void commit_transaction();
+  void fail_transaction();
+
+  /// A Trace Info packet says that a transaction began earlier.
+  void join_transaction();
+
+  /// A TRCIT instruction wrote `payload` into the trace.
+  void instrument(u64 payload);
+
   /// Whether the block's last instruction has an atom.
   bool has_atom(const Block& block) const {
     return block.kind != BranchKind::None && ((block.traits & kWaits) == 0 || segment().unit->traces_waits());
   }
 
  private:
+  /// A branch that the hardware made, and whose target is still to come.
   struct Exception {
-    bool call;
+    enum class Kind : u8 { Call, Interrupt, FailedTransaction };
+
+    Kind kind;
     u64 resume;
   };
 
   void await_address() { state_.located = false; }
 
   /// The last edge, unless a mark has come since.
-  Edge* open_edge();
+  Edge* open_edge() {
+    Flow& flow = builder_.flow();
+    return flow.edges.size() > flow.marks.back().edge ? flow.edges.end() - 1 : nullptr;
+  }
 
   Mark& mark(MarkKind kind, u64 at);
   Mark& branch(u64 ip, u64 addr, u16 flags, u64 at);
@@ -116,11 +160,16 @@ class Follower {
   void begin(u64 address);
   void count_outage();
   BlockId find_block();
+  u64 run_through(u32 mask, u32 pattern);
+  Mark& mark_event(MarkKind kind, u64 instruction);
+  void set_in_transaction(bool inside);
+  u16 ambient() const { return state_.in_transaction ? kInTx : 0; }
 
   const Source& source_;
   State& state_;
   FlowBuilder& builder_;
   Blocks blocks_;
+  u64 cycles_ = 0;                      ///< since the start of the flow
   std::optional<Exception> exception_;  ///< it is not known yet whether its handler is traced
 };
 

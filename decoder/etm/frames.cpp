@@ -9,10 +9,10 @@ namespace {
 
 __extension__ using u128 = unsigned __int128;
 
-constexpr size_t kFrameSize = 16;
 constexpr size_t kSlabSize = 64 << 10;
 constexpr size_t kSharedCapacity = 128;  // slabs to keep once several sources share one
-constexpr size_t kIds = 128;
+constexpr u8 kUnknownId = 128;           // no frame has named a source yet
+constexpr size_t kIds = kUnknownId + 1;
 constexpr u64 kEvenLowBits = 0x0001000100010001;
 constexpr u64 kBarrier = 0x7fffffff7fffffff;  // each half of a frame of sync words
 
@@ -62,8 +62,9 @@ size_t room_for(const Share& share) { return share.size + kFrameSize; }
 
 }  // namespace
 
-void FrameStore::add(u64 file_offset, u64 size) {
-  u8 id = 0;
+u64 FrameStore::add(u64 file_offset, u64 size) {
+  u64 lost = 0;
+  u8 id = kUnknownId;
   bool after_barrier = false;
   for (u64 done = 0; size - done >= kFrameSize; done += frames_.size()) {
     frames_.resize(std::min<u64>(kSlabSize, (size - done) / kFrameSize * kFrameSize));
@@ -71,8 +72,13 @@ void FrameStore::add(u64 file_offset, u64 size) {
     for (size_t at = 0; at < frames_.size();) {
       Slab slab{file_offset + done + at, 0, id, after_barrier};
       std::array<u32, kIds> sizes{};
-      slab.size = split(Bytes(frames_).subspan(at), id, [&](unsigned of, u128, unsigned count) { sizes[of] += count; });
-      for (size_t of = 1; of < kIds; ++of) {
+      slab.size = split(Bytes(frames_).subspan(at), id, [&](unsigned of, u128 data, unsigned count) {
+        sizes[of] += count;
+        if (of == kUnknownId) [[unlikely]] {
+          lost += data % (u128{1} << 8 * count) != 0 ? count : 0;
+        }
+      });
+      for (size_t of = 1; of < kUnknownId; ++of) {
         if (sizes[of] != 0) slab.shares.push_back({static_cast<u8>(of), sizes[of]});
       }
       if (slab.shares.size() > 1) capacity_ = kSharedCapacity;
@@ -83,11 +89,12 @@ void FrameStore::add(u64 file_offset, u64 size) {
       }
       if (at < frames_.size()) {
         at += kFrameSize;
-        id = 0;
+        id = kUnknownId;
         after_barrier = true;
       }
     }
   }
+  return lost;
 }
 
 FrameStore::Unpacked FrameStore::unpacked(size_t slab) const {

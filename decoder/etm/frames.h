@@ -10,6 +10,8 @@
 
 namespace ptdecode::etm {
 
+inline constexpr size_t kFrameSize = 16;
+
 /// How many bytes of one source a slab holds.
 struct Share {
   u8 id = 0;
@@ -20,7 +22,7 @@ struct Share {
 struct Slab {
   u64 file_offset = 0;
   u32 size = 0;
-  u8 first_id = 0;             ///< the source at its start; 0 if unknown
+  u8 first_id = 0;             ///< the source at its start
   bool after_barrier = false;  ///< the driver marked that the sink wrapped before it
   std::vector<Share> shares;   ///< by rising id
 };
@@ -31,8 +33,9 @@ class FrameStore {
  public:
   explicit FrameStore(const ByteSource& source) : source_(source) {}
 
-  /// Reads the frames of one run of the sink and appends their slabs.
-  void add(u64 file_offset, u64 size);
+  /// Reads the frames of one run of the sink and appends their slabs. Returns how many bytes are lost because they
+  /// come before the first id; zeros there are only padding.
+  u64 add(u64 file_offset, u64 size);
 
   const ByteSource& source() const { return source_; }
   const std::deque<Slab>& slabs() const { return slabs_; }

@@ -1,11 +1,14 @@
 #include "decoder/etm/opencsd.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <mutex>
 #include <utility>
 
 #include "decoder/etm/opencsd_library.h"
+#include "decoder/etm/packets.h"
 
 namespace ptdecode::etm {
 namespace {
@@ -39,6 +42,17 @@ bool is_call(const Unit& unit, u32 exception) {
   return unit.is_v4() ? exception == kV4Call : exception == kV3Smc || exception == kV3Svc;
 }
 
+/// OpenCSD 1.3 takes the newest A64 branches for plain instructions, so it is shown older ones that trace alike.
+u32 as_older_a64(u32 word) {
+  constexpr u32 kRet = 0xd65f03c0;
+  constexpr u32 kEret = 0xd69f03e0;
+  constexpr u32 kBranchIfEqual = 0x54000000;
+  if ((word & 0xffc0001f) == 0x5500001f || (word & 0xfffffbe0) == 0xd65f0be0) return kRet;  // RETAASPPC and its kin
+  if ((word & ~0x400U) == 0xd6ff03e0) return kEret;                                         // TEXIT
+  if ((word & 0x7e000000) != 0x74000000) return word;
+  return kBranchIfEqual | (static_cast<u32>(static_cast<i32>(word << 18) >> 23) & 0x7ffff) << 5;  // CB<cc>
+}
+
 }  // namespace
 
 struct OpenCsd::Callbacks {
@@ -52,6 +66,10 @@ struct OpenCsd::Callbacks {
     const Bytes code = self.memory_ != nullptr ? self.memory_->code_at(trimmed(self, address)) : Bytes{};
     const size_t copied = std::min<size_t>(size, code.size());
     std::copy_n(code.begin(), copied, into);
+    for (size_t at = 0; self.aarch64_ && at + sizeof(u32) <= copied; at += sizeof(u32)) {
+      const u32 word = as_older_a64(load<u32>(into + at));
+      std::memcpy(into + at, &word, sizeof word);
+    }
     // It asks for four bytes even where the code ends in a 16-bit instruction.
     if (copied != 2 || size < 4 || self.aarch64_) return copied;
     into[2] = into[3] = 0;
@@ -134,6 +152,15 @@ struct OpenCsd::Callbacks {
                  index);
         break;
       }
+      case OCSD_GEN_TRC_ELEM_MEMTRANS: {
+        const trace_memtrans_t what = element->mem_trans;
+        self.add(what == OCSD_MEM_TRANS_START    ? Kind::TransactionStart
+                 : what == OCSD_MEM_TRANS_COMMIT ? Kind::TransactionCommit
+                 : what == OCSD_MEM_TRANS_FAIL   ? Kind::TransactionFailure
+                                                 : Kind::InTransaction,
+                 index);
+        break;
+      }
       case OCSD_GEN_TRC_ELEM_I_RANGE_NOPATH:
       case OCSD_GEN_TRC_ELEM_ADDR_UNKNOWN: self.add(Kind::Stop, index); break;
       default: break;
@@ -147,12 +174,13 @@ struct OpenCsd::Callbacks {
   }
 
   /// A monitor sees each packet before the decoder does, and so can mark it as bad.
-  static void monitor(const void* context, ocsd_datapath_op_t op, ocsd_trc_index_t index, const void* packet,
-                      u32 /*size*/, const u8* /*bytes*/) {
+  static void monitor(const void* context, ocsd_datapath_op_t op, ocsd_trc_index_t index, const void* packet, u32 size,
+                      const u8* /*bytes*/) {
     if (op != OCSD_OP_DATA || packet == nullptr) return;
     auto& seen = *static_cast<ocsd_etmv4_i_pkt*>(const_cast<void*>(packet));
     OpenCsd& self = owner(context);
-    if (self.guard_.admits(seen)) return;
+    self.next_packet_ = seen.type != ETM4_PKT_I_NOTSYNC ? std::optional<u32>(index + size) : std::nullopt;
+    if (self.list_ || self.guard_.admits(seen)) return;
     seen.type = ETM4_PKT_I_BAD_SEQUENCE;
     self.add(Element::Kind::BadPacket, index);  // the decoder tells late, or not at all
   }
@@ -175,9 +203,6 @@ OpenCsd::OpenCsd(const Unit& unit, Memory* memory) : unit_(unit), memory_(memory
   ok_ = ok_ && opencsd_library().dt_set_gen_elem_outfn(tree_, Callbacks::element, this) == OCSD_OK &&
         opencsd_library().dt_add_callback_mem_acc(tree_, 0, ~u64{0}, OCSD_MEM_SPACE_ANY, Callbacks::read, this) ==
             OCSD_OK;
-  if (!unit.is_v4()) return;
-  ok_ = ok_ && opencsd_library().dt_attach_packet_callback(
-                   tree_, id_, OCSD_C_API_CB_PKT_MON, reinterpret_cast<void*>(Callbacks::monitor), this) == OCSD_OK;
 }
 
 OpenCsd::OpenCsd(const Unit& unit, std::function<void(u32, std::string_view)> list)
@@ -208,6 +233,9 @@ void OpenCsd::create(int flags) {
       {OCSD_BUILTIN_DCD_ETMV3, &v3}, {OCSD_BUILTIN_DCD_PTM, &ptm}, {OCSD_BUILTIN_DCD_ETMV4I, &v4}};
   const auto [name, config] = decoders[static_cast<size_t>(std::min(u.protocol, Protocol::EtmV4))];
   ok_ = opencsd_library().dt_create_decoder(tree_, name, flags, config, &id_) == OCSD_OK;
+  if (!u.is_v4()) return;
+  ok_ = ok_ && opencsd_library().dt_attach_packet_callback(
+                   tree_, id_, OCSD_C_API_CB_PKT_MON, reinterpret_cast<void*>(Callbacks::monitor), this) == OCSD_OK;
 }
 
 Element& OpenCsd::add(Element::Kind kind, u32 index, u64 value) {
@@ -217,19 +245,44 @@ Element& OpenCsd::add(Element::Kind kind, u32 index, u64 value) {
   return element;
 }
 
+/// Returns how many of the bytes OpenCSD took, which is at least one.
+size_t OpenCsd::process(Bytes bytes, u32 index) {
+  u32 done = 0;
+  const auto response =
+      opencsd_library().dt_process_data(tree_, OCSD_OP_DATA, index, bytes.size(), bytes.data(), &done);
+  done = std::clamp<u32>(done, 1, bytes.size());
+  if (OCSD_DATA_RESP_IS_FATAL(response)) {
+    add(Element::Kind::BadPacket, index + done - 1);
+    opencsd_library().dt_process_data(tree_, OCSD_OP_RESET, index + done, 0, nullptr, nullptr);
+    next_packet_.reset();
+  }
+  return done;
+}
+
+/// Takes the bytes of an Instrumentation packet, which may have begun in the last slice. Returns their number.
+size_t OpenCsd::take_instrumentation(Bytes bytes, u32 index) {
+  const size_t size = std::min(bytes.size(), kInstrumentationSize - instrumentation_.size());
+  instrumentation_.insert(instrumentation_.end(), bytes.begin(), bytes.begin() + size);
+  if (instrumentation_.size() < kInstrumentationSize) return size;
+  next_packet_ = index + size;
+  const Element& element = add(Element::Kind::Instrumentation, *next_packet_ - kInstrumentationSize,
+                               load<u64>(&instrumentation_[kInstrumentationSize - sizeof(u64)]));
+  if (list_) list_(element.index, fmt::format("I_ITE : Instrumentation; Payload={:#x}", element.value));
+  instrumentation_.clear();
+  return size;
+}
+
 std::vector<Element> OpenCsd::feed(Bytes bytes, u32 index, bool last) {
   range_is_open_ = false;
+  // OpenCSD 1.3 does not know Instrumentation packets, so it is stopped before each byte that could start one.
+  const bool screens = unit_.has_instrumentation();
   while (ok_ && !bytes.empty()) {
-    u32 done = 0;
-    const auto response =
-        opencsd_library().dt_process_data(tree_, OCSD_OP_DATA, index, bytes.size(), bytes.data(), &done);
-    done = std::clamp<u32>(done, 1, bytes.size());
+    const bool starts = screens && bytes[0] == kInstrumentationHeader && next_packet_ == index;
+    const auto stop = screens ? std::find(bytes.begin() + 1, bytes.end(), kInstrumentationHeader) : bytes.end();
+    const size_t done = starts || !instrumentation_.empty() ? take_instrumentation(bytes, index)
+                                                            : process(bytes.first(stop - bytes.begin()), index);
     bytes = bytes.subspan(done);
     index += done;
-    if (OCSD_DATA_RESP_IS_FATAL(response)) {
-      add(Element::Kind::BadPacket, index - 1);
-      opencsd_library().dt_process_data(tree_, OCSD_OP_RESET, index, 0, nullptr, nullptr);
-    }
   }
   if (ok_ && last) opencsd_library().dt_process_data(tree_, OCSD_OP_EOT, index, 0, nullptr, nullptr);
   return std::exchange(elements_, {});

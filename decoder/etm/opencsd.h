@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -23,6 +24,11 @@ struct Element {
     Thread,  ///< `value` is the traced id
     Timestamp,
     Cycles,
+    Instrumentation,  ///< `value` is the payload
+    InTransaction,    ///< tracing began inside one
+    TransactionStart,
+    TransactionCommit,
+    TransactionFailure,
   };
 
   Kind kind = Kind::Stop;
@@ -70,6 +76,8 @@ class OpenCsd {
   struct Callbacks;
 
   void create(int flags);
+  size_t process(Bytes bytes, u32 index);
+  size_t take_instrumentation(Bytes bytes, u32 index);
   Element& add(Element::Kind kind, u32 index, u64 value = 0);
 
   const Unit& unit_;
@@ -81,7 +89,9 @@ class OpenCsd {
   u8 id_ = 0;
   OpenCsdGuard guard_{unit_.idr8};
   std::vector<Element> elements_;
-  bool range_is_open_ = false;  ///< the last element is a range that does not end in a waypoint
+  std::optional<u32> next_packet_;   ///< the index after the last packet, once the unit's A-Sync has been found
+  std::vector<u8> instrumentation_;  ///< the start of such a packet
+  bool range_is_open_ = false;       ///< the last element is a range that does not end in a waypoint
 };
 
 }  // namespace ptdecode::etm

@@ -8,16 +8,6 @@ namespace {
 constexpr u32 kResetException = 0;
 constexpr u32 kTransactionFailure = 0x18;
 
-/// A number in groups of seven bits, of which there are five at most.
-u32 parse_number(const u8*& at) {
-  u32 number = 0;
-  for (unsigned shift = 0; shift < 32; shift += 7) {
-    number |= static_cast<u32>(*at & 0x7f) << shift;
-    if (*at++ < 0x80) break;
-  }
-  return number;
-}
-
 u32 parse_bytes(const u8*& at, unsigned size) {
   u32 number = 0;
   std::memcpy(&number, at, size);
@@ -69,8 +59,10 @@ bool PacketParser::parse_target(const u8*& at, const Unit& unit, Packet& packet)
   return true;
 }
 
-void PacketParser::parse_trace_info(const u8*& at) {
+Packet PacketParser::parse_trace_info(const u8*& at, const Unit& unit) {
+  constexpr unsigned kInfoSection = 0;
   constexpr unsigned kThresholdSection = 3;
+  Packet packet{PacketKind::TraceInfo};
   history_ = {};
   timestamp_ = 0;
   cycle_threshold_ = 0;
@@ -78,30 +70,8 @@ void PacketParser::parse_trace_info(const u8*& at) {
   for (unsigned section = 0; section < 5; ++section) {
     if ((sections >> section & 1) == 0) continue;
     const u32 value = parse_number(at);
+    if (section == kInfoSection && unit.protocol == Protocol::Ete) packet.value = value >> 6 & 1;
     if (section == kThresholdSection) cycle_threshold_ = value;
-  }
-}
-
-void PacketParser::parse_timestamp(const u8*& at, bool with_cycles) {
-  bool more = true;
-  for (unsigned shift = 0; more && shift < 64; shift += 7) {
-    const u64 mask = shift == 56 ? 0xff : 0x7f;
-    more = shift != 56 && *at >= 0x80;
-    timestamp_ = (timestamp_ & ~(mask << shift)) | (*at++ & mask) << shift;
-  }
-  if (with_cycles) parse_number(at);  // they are part of the next count too
-}
-
-Packet PacketParser::parse_cycles(const u8*& at, u8 header, const Unit& unit) const {
-  Packet packet{PacketKind::Cycles};
-  if (header >= 0x10) {
-    packet.value = cycle_threshold_ + (header & 3);
-  } else if (header < 0x0e) {
-    packet.value = cycle_threshold_ + (*at++ & 15);
-  } else {
-    if (unit.cycle_counts_commit()) parse_number(at);
-    if (header == 0x0f) return {PacketKind::Ignored};  // the count is unknown
-    packet.value = cycle_threshold_ + parse_number(at);
   }
   return packet;
 }
@@ -111,9 +81,8 @@ Packet PacketParser::parse_exception(const u8*& at, const Unit& unit) {
   Packet packet{PacketKind::Exception, (info & 0x41) == 0x40};
   packet.value = info >> 1 & 0x1f;
   if (info >= 0x80) packet.value |= (*at++ & 0x1f) << 5;
-  if (unit.protocol == Protocol::Ete && (packet.value == kResetException || packet.value == kTransactionFailure)) {
-    return {PacketKind::Reset};
-  }
+  if (unit.protocol == Protocol::Ete && packet.value == kResetException) return {PacketKind::Reset};
+  if (unit.protocol == Protocol::Ete && packet.value == kTransactionFailure) return {PacketKind::TransactionFailure};
   if (*at == 0x81) parse_context(++at, unit, packet);
   return parse_target(at, unit, packet) ? packet : Packet{};
 }
@@ -133,7 +102,8 @@ Packet PacketParser::parse_source(const u8*& at, u8 header) {
 
 Packet PacketParser::parse(const u8*& at, const Unit& unit) {
   const u8 header = *at;
-  if (header > 0x81 && header < 0xb0 && header != 0x88) {
+  if (is_timing_header(header, unit)) return parse_timing(at, unit);
+  if (header > 0x81 && header < 0xb0) {
     Packet packet{PacketKind::Address};
     return parse_target(at, unit, packet) ? packet : Packet{};
   }
@@ -142,18 +112,18 @@ Packet PacketParser::parse(const u8*& at, const Unit& unit) {
   const bool ete = unit.protocol == Protocol::Ete;
   if (header >= 0xb0) return ete ? parse_source(at, header) : Packet{};
   if (header >= 0x70 && header <= 0x80) return {PacketKind::Ignored};  // padding, events, an unchanged context
-  if (header >= 0x0c && header <= 0x1f) return unit.has_cycle_counts() ? parse_cycles(at, header, unit) : Packet{};
   switch (header) {
     case 0x00: return {parse_extension(at)};
-    case 0x01: parse_trace_info(at); return {PacketKind::TraceInfo};
-    case 0x02:
-    case 0x03: parse_timestamp(at, header == 0x03); return {PacketKind::Timestamp};
+    case 0x01: return parse_trace_info(at, unit);
     case 0x04: return {PacketKind::TraceOn};
     case 0x06: return parse_exception(at, unit);
-    case 0x07:                                // an exception return, which the code shows too
-    case 0x88: return {PacketKind::Ignored};  // a timestamp's marker
-    case 0x0a:
-    case 0x0b: return {ete ? PacketKind::Ignored : PacketKind::Bad};  // a transaction starts or commits
+    case 0x07: return {PacketKind::Ignored};  // an exception return, which the code shows too
+    case kInstrumentationHeader:
+      if (!unit.has_instrumentation()) return {};
+      at += kInstrumentationSize - 1;
+      return {.kind = PacketKind::Instrumentation, .value = load<u64>(at - sizeof(u64))};
+    case 0x0a: return {ete ? PacketKind::TransactionStart : PacketKind::Bad};
+    case 0x0b: return {ete ? PacketKind::TransactionCommit : PacketKind::Bad};
     case 0x81: {
       Packet packet{PacketKind::Context};
       parse_context(at, unit, packet);

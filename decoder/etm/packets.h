@@ -48,10 +48,20 @@ inline constexpr std::array<Atoms, 64> kAtomsOfHeader = [] {
 
 inline const Atoms& atoms_of(u8 header) { return kAtomsOfHeader[header - kFirstAtomHeader]; }
 
+/// An Instrumentation packet is this header, the exception level, and eight bytes of payload.
+inline constexpr u8 kInstrumentationHeader = 0x09;
+inline constexpr size_t kInstrumentationSize = 10;
+
+/// Whether the header is that of a timestamp, of its marker, or of a cycle count.
+inline bool is_timing_header(u8 header, const Unit& unit) {
+  const u32 headers = unit.has_cycle_counts() ? 0xfffff00c : 0x0000000c;
+  return header < 32 ? (headers >> header & 1) != 0 : header == 0x88;
+}
+
 enum class PacketKind : u8 {
   Bad,
   Ignored,
-  TraceInfo,
+  TraceInfo,  ///< `value` is 1 inside a transaction
   TraceOn,
   Discard,
   Overflow,
@@ -60,9 +70,13 @@ enum class PacketKind : u8 {
   Atoms,
   Address,
   Context,
-  Source,     ///< ETE: the branch at the address was taken, and none before it
-  Exception,  ///< of type `value`; the address is where it returns to
-  Reset,      ///< ETE: an exception without an address
+  Source,           ///< ETE: the branch at the address was taken, and none before it
+  Exception,        ///< of type `value`; the address is where it returns to
+  Reset,            ///< ETE: an exception without an address
+  Instrumentation,  ///< ETE: a TRCIT instruction wrote `value`
+  TransactionStart,
+  TransactionCommit,
+  TransactionFailure,
 };
 
 struct Packet {
@@ -70,7 +84,7 @@ struct Packet {
   bool at_target = false;   ///< Exception: its address is also where the last atom led
   bool has_thread = false;  ///< it has a context that names `thread`
   u32 thread = 0;
-  u32 value = 0;
+  u64 value = 0;
 };
 
 /// Parses packets and keeps what later ones are compressed against. An address has bit 0 set for T32 code.
@@ -100,6 +114,16 @@ class PacketParser {
     return true;
   }
 
+  /// Like `parse`, for a packet that `is_timing_header`.
+  [[gnu::always_inline]] Packet parse_timing(const u8*& at, const Unit& unit) {
+    const u8 header = *at++;
+    if (header == 0x88) return {PacketKind::Ignored};
+    if (header > 0x03) return parse_cycles(at, header, unit);
+    parse_timestamp(at);
+    if (header == 0x03) parse_number(at);  // cycles, which are part of the next count too
+    return {PacketKind::Timestamp};
+  }
+
   u64 address() const { return history_[0]; }
   u64 timestamp() const { return timestamp_; }
 
@@ -110,6 +134,36 @@ class PacketParser {
   bool operator==(const PacketParser&) const = default;
 
  private:
+  /// A number in groups of seven bits, of which there are five at most.
+  static u32 parse_number(const u8*& at) {
+    u32 number = 0;
+    for (unsigned shift = 0; shift < 32; shift += 7) {
+      number |= static_cast<u32>(*at & 0x7f) << shift;
+      if (*at++ < 0x80) break;
+    }
+    return number;
+  }
+
+  /// Groups of seven bits replace the low bits of the last timestamp. A ninth group has eight.
+  void parse_timestamp(const u8*& at) {
+    u64 low = 0;
+    for (unsigned shift = 0; shift < 56; shift += 7) {
+      low |= u64{*at & 0x7fU} << shift;
+      if (*at++ >= 0x80) continue;
+      timestamp_ = (timestamp_ & ~u64{0} << (shift + 7)) | low;
+      return;
+    }
+    timestamp_ = u64{*at++} << 56 | low;
+  }
+
+  [[gnu::always_inline]] Packet parse_cycles(const u8*& at, u8 header, const Unit& unit) const {
+    if (header >= 0x10) return {.kind = PacketKind::Cycles, .value = cycle_threshold_ + (header & 3U)};
+    if (header < 0x0e) return {.kind = PacketKind::Cycles, .value = cycle_threshold_ + (*at++ & 15U)};
+    if (unit.cycle_counts_commit()) parse_number(at);
+    if (header == 0x0f) return {PacketKind::Ignored};  // the count is unknown
+    return {.kind = PacketKind::Cycles, .value = cycle_threshold_ + parse_number(at)};
+  }
+
   void remember(u64 address) { history_ = {address, history_[0], history_[1]}; }
 
   void short_address(const u8*& at, bool thumb) {
@@ -130,9 +184,7 @@ class PacketParser {
 
   bool parse_target(const u8*& at, const Unit& unit, Packet& packet);
   void parse_context(const u8*& at, const Unit& unit, Packet& packet);
-  void parse_trace_info(const u8*& at);
-  void parse_timestamp(const u8*& at, bool with_cycles);
-  Packet parse_cycles(const u8*& at, u8 header, const Unit& unit) const;
+  Packet parse_trace_info(const u8*& at, const Unit& unit);
   Packet parse_exception(const u8*& at, const Unit& unit);
   Packet parse_source(const u8*& at, u8 header);
 

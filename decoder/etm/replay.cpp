@@ -73,7 +73,10 @@ class Replay {
       for (; !state_.elements.empty(); state_.elements.pop_front()) {
         if (!take(state_.elements.front(), stopping || follower_.builder().full())) return false;
       }
-      if (position_ >= segment_.end) return true;
+      if (position_ >= segment_.end) {
+        take_events();
+        return true;
+      }
       stopping = position_ >= limit || follower_.builder().full();
       if (stopping && !follower_.state().running) return false;
       const u64 slice = position_;
@@ -110,14 +113,23 @@ class Replay {
   bool take(const Element& element, bool stopping) {
     const u32 behind = static_cast<u32>(position_) - element.index;
     follower_.seek(position_ - std::min<u64>(behind, position_ - segment_.begin));
+    const bool is_status = element.kind >= Element::Kind::Thread && element.kind <= Element::Kind::Instrumentation;
+    if (element.kind != Element::Kind::Range && element.kind != Element::Kind::TransactionCommit && !is_status)
+      take_events();
     switch (element.kind) {
       case Element::Kind::Range:
         find_time();
         follower_.jump(element.address, element.isa);
-        if (element.value == element.address) break;
-        if (stopping) return follower_.enter() == 0;
+        if (element.value != element.address && stopping && follower_.enter() != 0) return false;
+        take_events();
+        if (element.value == element.address || !follower_.state().located) break;
         if (follower_.run_until(element.value, true) && element.taken) follower_.take_last();
         break;
+      case Element::Kind::Instrumentation:
+      case Element::Kind::TransactionCommit: state_.events.push_back(element); break;
+      case Element::Kind::InTransaction: follower_.join_transaction(); break;
+      case Element::Kind::TransactionStart: follower_.start_transaction(); break;
+      case Element::Kind::TransactionFailure: follower_.fail_transaction(); break;
       case Element::Kind::Unmapped:
         follower_.jump(element.address, element.isa);
         if (follower_.enter() != 0) follower_.fail(ErrorCode::NoInstruction);
@@ -132,6 +144,12 @@ class Replay {
     }
     last_was_range_ = element.kind == Element::Kind::Range;
     return true;
+  }
+
+  void take_events() {
+    for (const Element& event : std::exchange(state_.events, {})) {
+      event.kind == Element::Kind::Instrumentation ? follower_.instrument(event.value) : follower_.commit_transaction();
+    }
   }
 
   void take_exception(const Element& element) {

@@ -13,6 +13,7 @@ struct ReplayState {
   u64 restart = 0;  ///< a position before the last A-Sync but one
   u64 next_restart = 0;
   std::deque<Element> elements;  ///< decoded and not followed yet
+  std::vector<Element> events;   ///< commits and instrumentation, which wait for the address of the next range
 
   bool operator==(const ReplayState&) const = default;
 };

@@ -53,7 +53,9 @@ class TaskFinder {
   Context::Scope scope(const Source& source, const Segment& segment, u64 tick) const;
   void adopt(const Source& source, const Context::Scope& found);
 
-  i32 tid_ = -1;
+  i32 tid_ = -1;            ///< as the trace names it
+  i32 scheduled_tid_ = -1;  ///< as the sideband's switches do, in a segment that is `by_schedule`
+  u64 next_switch_ = kNever;
   Task task_;
   u64 until_ = 0;
 };

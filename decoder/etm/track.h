@@ -10,12 +10,15 @@ namespace ptdecode::etm {
 /// What one trace unit wrote from when it was enabled until it was stopped. Decoding starts anew at each.
 struct Segment {
   const Unit* unit = nullptr;
-  u64 moment = 0;           ///< the sideband's tick when it ended, for a trace whose time is not the sideband's
-  u64 end_time = 0;         ///< the same in the sideband's own time
-  i32 tid = -1;             ///< the thread, unless the trace names another
-  bool per_thread = false;  ///< no thread that the sideband lacks can have run
-  bool after_gap = false;
-  u64 begin = 0;  ///< in the track, which sets both
+  u64 moment = 0;            ///< the sideband's tick when it ended, for a trace whose time is not the sideband's
+  u64 end_time = 0;          ///< the same in the sideband's own time
+  i32 tid = -1;              ///< the thread, unless the trace names another
+  bool per_thread = false;   ///< no thread that the sideband lacks can have run
+  bool by_schedule = false;  ///< several threads ran and the trace names none, so the context's switches tell
+  bool after_gap = false;    ///< it does not continue the segment before it, so stacks are void
+  bool after_loss = false;   ///< that is because the file lacks trace, which is an error
+  bool before_loss = false;  ///< the sink dropped trace at its end, which is one too
+  u64 begin = 0;             ///< in the track, which sets both
   u64 end = 0;
 };
 

@@ -34,6 +34,7 @@ struct Unit {
 
   // ETMv4 and ETE only.
   bool has_return_stack() const { return configured(12); }
+  bool has_instrumentation() const { return protocol == Protocol::Ete && (devarch >> 16 & 15) >= 3; }
   bool traces_waits() const { return idr2 >> 31 != 0; }
   bool cycle_counts_commit() const { return (idr0 >> 29 & 1) == 0; }
   unsigned vmid_size() const { return (idr2 >> 10 & 0x1f) <= 4 ? idr2 >> 10 & 0x1f : 0; }

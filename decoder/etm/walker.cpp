@@ -68,7 +68,7 @@ class Walker {
     at_ = window.data();
     end_ = at_ + size;
     refill_ = from + size == segment_.end ? end_ : end_ - kMargin;
-    race_end_ = at_ + std::min<u64>({std::max(limit_, from) - from, size - std::min(size, kMargin)});
+    fast_end_ = at_ + std::min<u64>({std::max(limit_, from) - from, size - std::min(size, kMargin)});
   }
 
   /// Moves to the next A-Sync, but not past the limit, where a seam may be due.
@@ -158,7 +158,17 @@ class Walker {
         if (state_.awaits_target && !state_.returns.empty()) jump(state_.returns.pop());
         state_.returns.clear();
         state_.at_address = false;
+        if (packet.value != 0) follower_.join_transaction();
         break;
+      case PacketKind::TransactionStart: follower_.start_transaction(); break;
+      case PacketKind::TransactionFailure:
+        if (state_.awaits_target && !state_.returns.empty()) jump(state_.returns.pop());
+        follower_.fail_transaction();
+        state_.link = 0;
+        state_.awaits_target = state_.at_address = false;
+        break;
+      case PacketKind::TransactionCommit:
+      case PacketKind::Instrumentation: take_event(packet); break;
       case PacketKind::TraceOn:
       case PacketKind::Discard:
       case PacketKind::Reset:
@@ -185,6 +195,13 @@ class Walker {
     find_time();
     if (settle_target() && !follower_.run_until(plain(resume), false)) lose_track();
     follower_.exception(packet.value == kCallException, plain(resume));
+  }
+
+  /// An instruction without an atom has run.
+  void take_event(const Packet& packet) {
+    if (settle_target()) find_time();
+    packet.kind == PacketKind::Instrumentation ? follower_.instrument(packet.value) : follower_.commit_transaction();
+    if (!follower_.state().located) lose_track();
   }
 
   void take_source() {
@@ -230,77 +247,108 @@ class Walker {
     if (state_.awaits_target) return true;
     const Edge last = builder_.flow().edges.end()[-1];
     const BlockId next = block.next[last.taken()].load(std::memory_order_acquire);
-    if (next != 0) unit_.has_return_stack() ? race<true>(next) : race<false>(next);
+    if (next == 0) return true;
+    if (unit_.has_timestamps() || unit_.has_cycle_counts()) {
+      unit_.has_return_stack() ? follow_links<true, true>(next) : follow_links<false, true>(next);
+    } else {
+      unit_.has_return_stack() ? follow_links<true, false>(next) : follow_links<false, false>(next);
+    }
     return true;
   }
 
-  /// Follows atoms and plain addresses from block `id` on, for as long as the blocks are linked or cached. It leaves
-  /// the state just as `step` and `take_packet` would have.
-  template <bool kReturnStack>
-  [[gnu::noinline]] void race(BlockId id) {
+  /// Takes the timestamps and cycle counts that start at `at`, for the fast path, which has stored edges up to `out`.
+  [[gnu::always_inline]] void take_timing(const u8*& at, Edge* out, u32 instructions) {
+    while (at < fast_end_ && is_timing_header(*at, unit_)) {
+      builder_.commit(out, instructions);
+      const Packet packet = state_.parser.parse_timing(at, unit_);
+      if (packet.kind == PacketKind::Cycles) follower_.add_cycles(packet.value);
+      if (packet.kind == PacketKind::Timestamp) follower_.set_timestamp(state_.parser.timestamp());
+    }
+  }
+
+  /// The fast path. Follows atoms, plain addresses and timing packets from block `id` on, for as long as the blocks are
+  /// linked or cached. It leaves the state just as `step` and `take_packet` would have.
+  template <bool kReturnStack, bool kTiming>
+  [[gnu::noinline]] void follow_links(BlockId id) {
     EdgeArray& edges = builder_.flow().edges;
     edges.reserve_more(kEdgeBatch + 64);
-    Edge* out = edges.end();
+    Edge* const first_out = edges.end();
+    Edge* out = first_out;
     Edge* const out_end = out + kEdgeBatch;
     u32 instructions = builder_.instructions();
     const Blocks blocks = blocks_;
-    const u8* const first = at_;
-    const u8* const end = race_end_;
-    const u8* at = first;
+    const u8* const end = fast_end_;
+    const u8* at = at_;
+    const u8* first_atoms = at;  // from here to `at`, all bytes are atom packets
     u64 atoms = state_.atoms.bits;
     u32 count = state_.atoms.count;
-    u64 target = 0;
-    const u8* address_end = nullptr;
+    u64 time_before_stamp = 0;
+    u64 target = 0;  // of the last indirect branch
+    bool has_target = false;
+    bool by_address = false;
 
     while (id != 0) {
       if (count == 0) {
+        if (kTiming) take_timing(at, out, instructions);
         // Taking many packets at once spares a mispredicted branch for each.
-        for (; count <= 40 && at < end && *at >= kFirstAtomHeader; ++at) {
+        for (first_atoms = at; count <= 40 && at < end && *at >= kFirstAtomHeader; ++at) {
           atoms |= u64{atoms_of(*at).bits} << count;
           count += atoms_of(*at).count;
         }
         if (count == 0 || out >= out_end) break;
+        if (const Follower::State& now = follower_.state(); kTiming && now.time != now.shown_time) {
+          if (now.finder.stale(now.time)) break;  // the code may be another at this time
+          time_before_stamp = now.shown_time;
+          builder_.commit(out, instructions);
+          follower_.stamp_next_edge();
+        }
       }
       const Block& block = blocks[id];
       const bool taken = (atoms & 1) != 0;
-      BlockId next = block.next[taken].load(std::memory_order_acquire);
       if (is_direct(block.kind)) [[likely]] {
+        const BlockId next = block.next[taken].load(std::memory_order_acquire);
         // A jump or call that is not taken may be an error. The atom is hard to predict, so there is one test for both.
         const unsigned plausible = (atoms & 1) | static_cast<unsigned>(block.kind == BranchKind::Conditional);
         if (next == 0 || plausible == 0) break;
         if (kReturnStack && taken && block.kind == BranchKind::Call) state_.returns.push(return_address(id));
+        *out++ = Edge(std::exchange(id, next), taken);
+        instructions += block.count;
+        atoms >>= 1;
+        --count;
       } else if (block.kind == BranchKind::None) {
-        next = block.next[0].load(std::memory_order_acquire);
+        const BlockId next = block.next[0].load(std::memory_order_acquire);
         if (next == 0 || out >= out_end) break;
         *out++ = Edge(std::exchange(id, next), false);
         instructions += block.count;
-        continue;
       } else {
-        if (!taken || block.kind == BranchKind::Barrier || at >= end) break;
-        const bool by_address = count == 1 && *at < kFirstAtomHeader;
-        if (by_address ? !state_.parser.parse_address(at) : !kReturnStack || state_.returns.empty()) break;
+        if (!taken || block.kind == BranchKind::Barrier) break;
+        *out++ = Edge(id, true);
+        instructions += block.count;
+        atoms >>= 1;
+        if (--count == 0 && kTiming) take_timing(at, out, instructions);
+        // The target is in the next packet or, if another atom comes first, on the return stack.
+        by_address = count == 0 && *at < kFirstAtomHeader;
+        has_target =
+            at < end && (by_address ? state_.parser.parse_address(at) : kReturnStack && !state_.returns.empty());
+        if (!has_target) break;
         target = by_address ? state_.parser.address() : state_.returns.pop();
-        if (by_address) address_end = at;
         if (kReturnStack && block.kind == BranchKind::IndirectCall) state_.returns.push(return_address(id));
-        next = builder_.recall(plain(target), isa_at(target));
+        id = builder_.recall(plain(target), isa_at(target));
       }
-      *out++ = Edge(std::exchange(id, next), taken);
-      instructions += block.count;
-      atoms >>= 1;
-      --count;
     }
 
-    while (at != first && at != address_end && at[-1] >= kFirstAtomHeader && count >= atoms_of(at[-1]).count) {
-      count -= atoms_of(*--at).count;
-    }
+    // Gives back the packets of which no atom was used, so that a seam does not depend on how far this got.
+    while (count != 0 && at != first_atoms && count >= atoms_of(at[-1]).count) count -= atoms_of(*--at).count;
     at_ = at;
     state_.atoms = {static_cast<u32>(atoms & ((u64{1} << count) - 1)), count};
-    if (out == edges.end()) return;
     builder_.commit(out, instructions);
+    if (kTiming) follower_.retract_stamp(time_before_stamp);
+    if (out == first_out) return;
     follower_.resume_after(out[-1]);
     if (follower_.state().located) return;
+    if (!has_target) return note_taken(out[-1].block());
     jump(target);
-    state_.at_address = at == address_end;
+    state_.at_address = by_address;
   }
 
   const Track& track_;
@@ -315,7 +363,7 @@ class Walker {
   // The window, in the builder's scratch space.
   u64 window_position_ = 0;
   const u8* at_ = nullptr;
-  const u8* race_end_ = nullptr;  ///< packets that start before it are whole, and before the limit
+  const u8* fast_end_ = nullptr;  ///< packets that start before it are whole, and before the limit
   const u8* refill_ = nullptr;
   const u8* end_ = nullptr;
 };

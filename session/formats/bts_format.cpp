@@ -1,13 +1,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
-#include <stdexcept>
 
 #include "decoder/bts/bts_decoder.h"
 #include "ptdecode/errors.h"
-#include "session/formats/aux_fragments.h"
 #include "session/formats/queue_context.h"
+#include "session/formats/recorded_trace.h"
 #include "session/formats/trace_format.h"
 
 namespace ptdecode {
@@ -30,27 +28,39 @@ struct BtsQueue {
   Stream stream;
 };
 
+std::vector<BtsRecord> bts_records_in(Bytes bytes) {
+  std::vector<BtsRecord> records(bytes.size() / kRecordSize);
+  std::copy_n(bytes.begin(), records.size() * kRecordSize, reinterpret_cast<u8*>(records.data()));
+  return records;
+}
+
+BufferOverlap find_bts_overlap(Bytes earlier, Bytes later) {
+  const u64 repeated = bts_overlap(bts_records_in(earlier), bts_records_in(later)) * kRecordSize;
+  return {repeated, repeated != 0};
+}
+
 class BtsFormat final : public TraceFormat {
  public:
   BtsFormat(const PerfData& data, const Timeline& timeline) : data_(data), timeline_(timeline) {
     read_info();
     const bool per_cpu = std::ranges::any_of(data.aux_buffers(), [](const AuxBuffer& b) { return b.cpu != -1; });
     traits_.per_cpu = per_cpu;
-    if (per_cpu && !snapshots_) {
-      add_fragments();
-    } else {
-      add_buffers();
-    }
+    // A cpu's buffer holds many threads, and only its AUX records tell them apart.
+    const bool by_records = per_cpu && !snapshots_;
+    RecordedTrace trace = read_recorded_trace(
+        data, {.snapshots = snapshots_, .find_overlap = find_bts_overlap, .cut_at_records = by_records});
+    for (const AuxQueue& queue : trace.queues) add_queue(queue, by_records);
+    troubles_ = std::move(trace.troubles);
   }
 
+  std::vector<Trouble> troubles() const override { return troubles_; }
   TraceTraits traits(const Itrace& /*itrace*/) const override { return traits_; }
   u64 merge_tick(const Itrace& /*itrace*/, size_t record) const override { return record + 1; }
 
   std::vector<Queue> queues(const QueueOptions& options) const override {
     const u64 chunk_bytes = chunk_bytes_for(options, queues_.size()) * (options.chunk_bytes == 0 ? kBtsChunkFactor : 1);
     std::vector<Queue> queues;
-    for (const auto& [number, queue] : queues_) {
-      if (queue.stream.size() == 0) continue;
+    for (const BtsQueue& queue : queues_) {
       auto context = std::make_unique<QueueContext>(timeline_, SidebandClock(data_, std::nullopt));
       auto decoder = std::make_unique<BtsDecoder>(queue.stream, *context, chunk_bytes, snapshots_);
       queues.push_back({queue.cpu, queue.stream.size(), std::move(context), std::move(decoder)});
@@ -59,12 +69,16 @@ class BtsFormat final : public TraceFormat {
   }
 
   void dump_packets(const std::function<void(std::string_view)>& write) const override {
-    for (const auto& [number, queue] : queues_) {
+    std::vector<u8> bytes;
+    for (size_t number = 0; number < queues_.size(); ++number) {
+      const BtsQueue& queue = queues_[number];
       for (const Extent& extent : queue.stream.extents()) {
         write(fmt::format("queue {} cpu {} tid {}: {} bytes at {:#x}\n", number, queue.cpu, extent.tid, extent.size,
                           extent.file_offset));
         u64 position = extent.position;
-        for (const BtsRecord& record : read_records(extent.file_offset, extent.size)) {
+        bytes.resize(extent.size);
+        queue.stream.read(position, bytes);
+        for (const BtsRecord& record : bts_records_in(bytes)) {
           write(fmt::format("  {:08x}  {:x} -> {:x} {}\n", position, record.from, record.to,
                             record.predicted() ? "pred" : "miss"));
           position += kRecordSize;
@@ -91,16 +105,6 @@ class BtsFormat final : public TraceFormat {
     if (traits_.event < 0 || event->attr.exclude_kernel != 0) traits_.untraced_start = timeline_.kernel_start();
   }
 
-  std::vector<BtsRecord> read_records(u64 file_offset, u64 size) const {
-    std::vector<BtsRecord> records(size / kRecordSize);
-    data_.source().read(file_offset, {reinterpret_cast<u8*>(records.data()), records.size() * kRecordSize});
-    return records;
-  }
-
-  Stream& stream_of(const AuxBuffer& buffer) {
-    return queues_.try_emplace(buffer.queue, BtsQueue{buffer.cpu, Stream(data_.source())}).first->second.stream;
-  }
-
   /// A buffer belongs to the time when it was collected, or to its thread's exit if that is earlier.
   Moment moment_of(const AuxBuffer& buffer) const {
     const Moment collected = buffer.reference == 0 ? data_.record_count()
@@ -108,35 +112,19 @@ class BtsFormat final : public TraceFormat {
     return std::min(collected, timeline_.exit_record(buffer.tid).value_or(kNever));
   }
 
-  void add_buffers() {
-    std::map<u32, std::vector<BtsRecord>> last_snapshots;
-    for (const AuxBuffer& buffer : data_.aux_buffers()) {
-      Extent extent{buffer.file_offset, buffer.size - buffer.size % kRecordSize, buffer.reference, moment_of(buffer)};
-      extent.tid = buffer.tid;
-      Stream& stream = stream_of(buffer);
-      if (stream.size() != 0) extent.order = std::max(extent.order, stream.extents().back().order);
-      if (snapshots_) {
-        std::vector<BtsRecord> records = read_records(extent.file_offset, extent.size);
-        const u64 repeated = bts_overlap(last_snapshots[buffer.queue], records) * kRecordSize;
-        last_snapshots[buffer.queue] = std::move(records);
-        extent.file_offset += repeated;
-        extent.size -= repeated;
-        extent.fresh = repeated == 0;
-      }
-      stream.append(extent);
-    }
-  }
-
-  /// A cpu's buffer holds many threads, and only its AUX records tell them apart.
-  void add_fragments() {
-    for (const AuxFragment& fragment : cut_at_aux_records(data_).fragments) {
-      Stream& stream = stream_of(*fragment.buffer);
-      Extent extent{fragment.file_offset, fragment.size - fragment.size % kRecordSize, 0, fragment.moment};
-      extent.pid = fragment.pid;
-      extent.tid = fragment.tid != -1 ? fragment.tid : fragment.buffer->tid;
-      extent.fresh = stream.size() != 0 && stream.extents().back().tid != extent.tid;
-      stream.append(extent);
-    }
+  void add_queue(const AuxQueue& queue, bool by_records) {
+    Extent last;
+    Stream stream = make_stream(data_.source(), queue, [&](const AuxPiece& piece, Extent& extent) {
+      extent.size -= extent.size % kRecordSize;
+      const Moment moment =
+          by_records ? std::min<u64>(piece.record.number, data_.record_count()) : moment_of(*piece.buffer);
+      extent.order = std::max(moment, last.order);
+      extent.pid = piece.record.pid;
+      extent.tid = piece.record.tid != -1 ? piece.record.tid : piece.buffer->tid;
+      extent.fresh |= by_records && extent.tid != last.tid;
+      last = extent;
+    });
+    if (stream.size() != 0) queues_.push_back({queue.cpu, std::move(stream)});
   }
 
   const PerfData& data_;
@@ -144,7 +132,8 @@ class BtsFormat final : public TraceFormat {
   TraceTraits traits_;
   TimeConversion conversion_;
   bool snapshots_ = false;
-  std::map<u32, BtsQueue> queues_;
+  std::vector<BtsQueue> queues_;
+  std::vector<Trouble> troubles_;
 };
 
 }  // namespace

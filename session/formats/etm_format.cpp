@@ -1,12 +1,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
-#include <set>
 
 #include "decoder/etm/etm_decoder.h"
-#include "session/formats/aux_fragments.h"
-#include "session/formats/etm_units.h"
+#include "session/formats/etm_tracks.h"
 #include "session/formats/queue_context.h"
 #include "session/formats/trace_format.h"
 
@@ -18,16 +15,12 @@ constexpr FormatDescription kCoreSight{.name = "cs_etm",
                                        .script_letters = "be",
                                        .report_letters = "i100000ibe",
                                        .inject_letters = "i100000ibe",
-                                       .second_decoder = SecondDecoder::OpenCsd};
-
-constexpr u8 kFlushId = 0x7b;  // the formatter's own sources, which carry no trace
-constexpr u8 kTriggerId = 0x7d;
+                                       .extra_letters = "xw",
+                                       .second_decoder = SecondDecoder::OpenCsd,
+                                       .flushes_branches = true};
 
 // A byte holds fewer branches than in Intel PT, so a chunk can be longer.
 constexpr u64 kEtmChunkFactor = 4;
-
-/// A cpu's trace or, with -1 for the cpu, a thread's.
-using QueueKey = std::pair<i32, i32>;
 
 const char* name_of(etm::Protocol protocol) {
   constexpr const char* kNames[] = {"ETMv3", "PTM", "ETMv4", "ETE"};
@@ -38,17 +31,7 @@ const char* name_of(etm::Protocol protocol) {
 class EtmFormat final : public TraceFormat {
  public:
   EtmFormat(const PerfData& data, const Timeline& timeline)
-      : data_(data), timeline_(timeline), units_(data), frames_(data.source()) {
-    const bool ete = units_.all().front().protocol == etm::Protocol::Ete;
-    const AuxFragments cut = cut_at_aux_records(data, ete ? kUnformatted : 0);
-    missing_bytes_ = cut.missing_bytes;
-    for (const AuxFragment& fragment : cut.fragments) {
-      if ((fragment.flags & kUnformatted) != 0) {
-        add_unformatted(fragment);
-      } else {
-        add_formatted(fragment);
-      }
-    }
+      : data_(data), timeline_(timeline), units_(data), tracks_(data, timeline, units_) {
     const auto event = std::ranges::find(data.events(), units_.pmu(), [](const Event& e) { return e.attr.type; });
     if (event != data.events().end()) event_ = event - data.events().begin();
     judge_timestamps();
@@ -71,15 +54,20 @@ class EtmFormat final : public TraceFormat {
     decoding.sideband_time = has_sideband_time(options.itrace);
     decoding.count_cycles = options.count_cycles && units_.all().front().has_cycle_counts();
     decoding.reference = options.reference;
-    decoding.chunk_bytes = chunk_bytes_for(options, tracks_.size()) * (options.chunk_bytes == 0 ? kEtmChunkFactor : 1);
+    decoding.chunk_bytes =
+        chunk_bytes_for(options, tracks_.all().size()) * (options.chunk_bytes == 0 ? kEtmChunkFactor : 1);
     if (timed(options.itrace)) {
       const bool converts = same_counter_ || options.itrace.kernel_timestamps;
       decoding.to_tick = [clock = converts ? conversion() : TimeConversion{}](u64 stamp) { return clock.to_ns(stamp); };
     }
     const SidebandClock clock(data_, decoding.sideband_time ? std::optional(TimeConversion{}) : std::nullopt);
     std::vector<Queue> queues;
-    for (const auto& [key, track] : tracks_) {
-      auto context = std::make_unique<QueueContext>(timeline_, clock);
+    for (const auto& [key, track] : tracks_.all()) {
+      std::vector<Switch> switches;
+      if (decoding.sideband_time && std::ranges::any_of(track.segments(), &etm::Segment::by_schedule)) {
+        switches = switches_of_cpu(timeline_, clock, key.first, true);
+      }
+      auto context = std::make_unique<QueueContext>(timeline_, clock, std::move(switches));
       auto decoder = std::make_unique<etm::Decoder>(track, *context, decoding);
       queues.push_back({key.first, track.size(), std::move(context), std::move(decoder)});
       queues.back().by_second_decoder = !std::ranges::all_of(
@@ -90,7 +78,7 @@ class EtmFormat final : public TraceFormat {
 
   void dump_packets(const std::function<void(std::string_view)>& write) const override {
     size_t number = 0;
-    for (const auto& [key, track] : tracks_) {
+    for (const auto& [key, track] : tracks_.all()) {
       for (const etm::Segment& segment : track.segments()) {
         write(fmt::format("queue {} cpu {} tid {}: {} bytes of {} at {:#x}\n", number, segment.unit->cpu, segment.tid,
                           segment.end - segment.begin, name_of(segment.unit->protocol),
@@ -105,14 +93,12 @@ class EtmFormat final : public TraceFormat {
 
   std::vector<Trouble> troubles() const override {
     using enum Trouble::Kind;
-    std::vector<Trouble> all;
-    if (missing_bytes_ != 0) {
-      all.push_back(
-          {Damage, fmt::format("the kernel announced {} bytes of trace that the file lacks", missing_bytes_)});
-    }
-    if (stray_bytes_ != 0) {
-      all.push_back({Undecoded, fmt::format("skipped {} bytes of CoreSight trace with ids that no cpu has ({:#x})",
-                                            stray_bytes_, fmt::join(stray_ids_, ", "))});
+    std::vector<Trouble> all = tracks_.troubles();
+    if (tracks_.has_mixed_threads() && !has_sideband_time({})) {
+      all.push_back({Guess,
+                     "the trace has no thread ids and no time that tells threads apart, so where several ran on a cpu "
+                     "between two AUX records, all is taken for the last one's",
+                     "record with contextid=1, outside any pid namespace"});
     }
     if (has_timestamps_ && !same_counter_) {
       all.push_back({Undecoded, "the trace's timestamps are not from perf's clock, so times are the trace's own counts",
@@ -140,7 +126,7 @@ class EtmFormat final : public TraceFormat {
     size_t votes = 0;
     size_t fits = 0;
     size_t zeros = 0;
-    for (const auto& [key, track] : tracks_) {
+    for (const auto& [key, track] : tracks_.all()) {
       if (!track.segments().front().unit->has_timestamps()) continue;
       has_timestamps_ = true;
       const auto first = etm::timestamp_after(track, 0);
@@ -154,66 +140,13 @@ class EtmFormat final : public TraceFormat {
     same_counter_ = data_.time_conversion() && (units_.virtual_timestamps() || (start != 0 && 2 * fits > votes));
   }
 
-  etm::Track& open_segment(const AuxFragment& fragment, const etm::Unit& unit, bool after_gap) {
-    const AuxBuffer& buffer = *fragment.buffer;
-    const bool per_thread = buffer.cpu == -1;
-    // A shared sink holds other cpus' trace too, of whose threads the record says nothing.
-    const i32 tid = per_thread ? buffer.tid : unit.cpu == buffer.cpu ? fragment.tid : -1;
-    const QueueKey key = per_thread ? QueueKey(-1, buffer.tid) : QueueKey(unit.cpu, -1);
-    etm::Track& track = tracks_.try_emplace(key, frames_).first->second;
-    track.open({&unit, fragment.moment, fragment.time, tid, per_thread, after_gap});
-    return track;
-  }
-
-  static i32 cpu_of(const AuxFragment& fragment) {
-    return fragment.buffer->cpu != -1 ? fragment.buffer->cpu : fragment.cpu;
-  }
-
-  void add_unformatted(const AuxFragment& fragment) {
-    open_segment(fragment, units_.of_cpu(cpu_of(fragment)), fragment.after_gap)
-        .append_raw(fragment.file_offset, fragment.size);
-  }
-
-  void add_formatted(const AuxFragment& fragment) {
-    const std::deque<etm::Slab>& slabs = frames_.slabs();
-    size_t begin = slabs.size();
-    frames_.add(fragment.file_offset, fragment.size);
-    while (begin < slabs.size()) {
-      size_t end = begin + 1;
-      while (end < slabs.size() && !slabs[end].after_barrier) ++end;
-      add_slabs(fragment, begin, end);
-      begin = end;
-    }
-  }
-
-  /// Adds a segment for each source of slabs that have no barrier between them.
-  void add_slabs(const AuxFragment& fragment, size_t begin, size_t end) {
-    std::map<u8, std::vector<std::pair<size_t, etm::Share>>> sources;
-    for (size_t slab = begin; slab < end; ++slab) {
-      for (const etm::Share& share : frames_.slabs()[slab].shares) sources[share.id].emplace_back(slab, share);
-    }
-    for (const auto& [id, shares] : sources) {
-      if (const etm::Unit* unit = units_.of_id(id, cpu_of(fragment))) {
-        etm::Track& track = open_segment(fragment, *unit, fragment.after_gap || frames_.slabs()[begin].after_barrier);
-        for (const auto& [slab, share] : shares) track.append_share(slab, share);
-      } else if (id != kFlushId && id != kTriggerId) {
-        stray_ids_.insert(id);
-        for (const auto& [slab, share] : shares) stray_bytes_ += share.size;
-      }
-    }
-  }
-
   const PerfData& data_;
   const Timeline& timeline_;
   EtmUnits units_;
-  etm::FrameStore frames_;
-  std::map<QueueKey, etm::Track> tracks_;
+  EtmTracks tracks_;
   i32 event_ = -1;
   bool has_timestamps_ = false;
   bool same_counter_ = false;  ///< TIME_CONV turns the trace's timestamps into perf's time
-  u64 missing_bytes_ = 0;
-  u64 stray_bytes_ = 0;
-  std::set<unsigned> stray_ids_;
 };
 
 }  // namespace

@@ -26,7 +26,7 @@ EtmUnits::EtmUnits(const PerfData& data) {
   const auto version = words.read<u64>();
   const auto cpus = words.read<u32>();
   pmu_ = words.read<u32>();
-  words.skip(sizeof(u64));  // snapshot mode, which each AUX record tells too
+  snapshots_ = words.read<u64>() != 0;
   if (!words.ok()) refuse("are cut short");
   if (version > kNewestVersion) refuse(fmt::format("have version {}; the newest known is {}", version, kNewestVersion));
   if (cpus == 0) refuse("name no cpu");

@@ -4,6 +4,7 @@
 #include <map>
 #include <vector>
 
+#include "auxtrace/queues/join.h"
 #include "decoder/etm/unit.h"
 #include "session/perfdata/perf_data.h"
 
@@ -14,9 +15,6 @@ inline constexpr u64 kEtmV3Magic = 0x3030303030303030;
 inline constexpr u64 kEtmV4Magic = 0x4040404040404040;
 inline constexpr u64 kEteMagic = 0x5050505050505050;
 
-/// PERF_AUX_FLAG_CORESIGHT_FORMAT_RAW
-inline constexpr u64 kUnformatted = 0x100;
-
 class EtmUnits {
  public:
   /// Throws std::runtime_error if the recording's AUXTRACE_INFO cannot be used.
@@ -25,6 +23,7 @@ class EtmUnits {
   /// Never empty.
   const std::vector<etm::Unit>& all() const { return units_; }
   u32 pmu() const { return pmu_; }
+  bool snapshots() const { return snapshots_; }
 
   /// Whether all units say that they stamp with the counter that perf's clock is made from.
   bool virtual_timestamps() const { return virtual_timestamps_; }
@@ -41,6 +40,7 @@ class EtmUnits {
 
   std::vector<etm::Unit> units_;
   u32 pmu_ = 0;
+  bool snapshots_ = false;
   bool virtual_timestamps_ = true;
   std::map<i32, size_t> unit_of_cpu_;
   std::map<u8, i32> cpu_of_id_;

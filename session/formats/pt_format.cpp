@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "auxtrace/queues/pt_stream.h"
 #include "decoder/pt/decoder.h"
+#include "decoder/pt/overlap.h"
 #include "decoder/pt/packet.h"
 #include "session/binaries/binaries.h"
 #include "session/formats/pt_format.h"
@@ -22,10 +22,24 @@ constexpr FormatDescription kIntelPt{.name = "intel_pt",
                                      .instructions_tick = true,
                                      .has_perf_ties = true};
 
+JoinRules join_rules_of(const PtInfo& info) {
+  JoinRules rules{.snapshots = info.snapshots || info.samples};
+  rules.find_overlap = [](Bytes earlier, Bytes later) {
+    const pt::Overlap overlap = pt::find_overlap(earlier, later);
+    return BufferOverlap{overlap.new_from, overlap.continues, overlap.padding};
+  };
+  rules.has_sync_point = [](Bytes snapshot) { return pt::find_psb(snapshot).has_value(); };
+  return rules;
+}
+
 }  // namespace
 
 PtFormat::PtFormat(const PerfData& data, const Timeline& timeline, const Binaries& binaries)
-    : data_(data), timeline_(timeline), binaries_(binaries), info_(read_pt_info(data)) {}
+    : data_(data),
+      timeline_(timeline),
+      binaries_(binaries),
+      info_(read_pt_info(data)),
+      trace_(read_recorded_trace(data, join_rules_of(info_))) {}
 
 SidebandClock PtFormat::clock(const Itrace& itrace) const {
   return {data_, timed(itrace) ? std::optional(info_.conversion) : std::nullopt};
@@ -49,11 +63,11 @@ TraceTraits PtFormat::traits(const Itrace& itrace) const {
 }
 
 // Without times, a thread's trace is decoded as of its exit, when all its mappings are known.
-Stream PtFormat::stream(std::span<const AuxBuffer> buffers, const Itrace& itrace) const {
+Stream PtFormat::stream(const AuxQueue& queue, const Itrace& itrace) const {
   const SidebandClock sideband = clock(itrace);
-  const u64 at_exit = timeline_.exit_record(buffers.front().tid).value_or(data_.record_count());
-  return assemble_pt_stream(data_.source(), buffers, info_.snapshots || info_.samples, [&](const AuxBuffer& buffer) {
-    Extent extent;
+  const u64 at_exit = timeline_.exit_record(queue.tid).value_or(data_.record_count());
+  return make_stream(data_.source(), queue, [&](const AuxPiece& piece, Extent& extent) {
+    const AuxBuffer& buffer = *piece.buffer;
     extent.reference = buffer.reference;
     extent.order = at_exit;
     if (buffer.record != kNever && timed(itrace)) {
@@ -63,7 +77,6 @@ Stream PtFormat::stream(std::span<const AuxBuffer> buffers, const Itrace& itrace
       extent.pid = buffer.pid;
       extent.tid = buffer.tid;
     }
-    return extent;
   });
 }
 
@@ -75,13 +88,12 @@ std::vector<PtFormat::QueueParts> PtFormat::parts(const Itrace& itrace) const {
                                    timed(itrace) && itrace.quick == 0};
 
   std::vector<QueueParts> all;
-  for (const auto& [index, buffers] : group_by_queue(data_.aux_buffers())) {
-    const AuxBuffer& first = buffers.front();
+  for (const AuxQueue& queue : trace_.queues) {
     const bool by_cpu =
-        first.cpu >= 0 && (first.tid == -1 || info_.switches != PtInfo::Switches::None || info_.samples);
+        queue.cpu >= 0 && (queue.tid == -1 || info_.switches != PtInfo::Switches::None || info_.samples);
     std::vector<Switch> switches =
-        by_cpu ? switches_of_cpu(timeline_, clock(itrace), first.cpu, outs) : std::vector<Switch>{{0, -1, first.tid}};
-    all.push_back({first.cpu, by_cpu || info_.samples ? -1 : first.tid, stream(buffers, itrace),
+        by_cpu ? switches_of_cpu(timeline_, clock(itrace), queue.cpu, outs) : std::vector<Switch>{{0, -1, queue.tid}};
+    all.push_back({queue.cpu, by_cpu || info_.samples ? -1 : queue.tid, stream(queue, itrace),
                    std::make_unique<QueueContext>(timeline_, clock(itrace), std::move(switches), kernel_switch)});
   }
   return all;

@@ -2,6 +2,7 @@
 
 #include "session/formats/pt_info.h"
 #include "session/formats/queue_context.h"
+#include "session/formats/recorded_trace.h"
 #include "session/formats/trace_format.h"
 
 namespace ptdecode {
@@ -22,6 +23,7 @@ class PtFormat final : public TraceFormat {
   std::vector<Queue> queues(const QueueOptions& options) const override;
   u64 merge_tick(const Itrace& itrace, size_t record) const override;
   void dump_packets(const std::function<void(std::string_view)>& write) const override;
+  std::vector<Trouble> troubles() const override { return trace_.troubles; }
 
   const PtInfo& info() const { return info_; }
 
@@ -31,12 +33,13 @@ class PtFormat final : public TraceFormat {
  private:
   bool timed(const Itrace& itrace) const { return info_.timed && !itrace.timeless; }
   SidebandClock clock(const Itrace& itrace) const;
-  Stream stream(std::span<const AuxBuffer> buffers, const Itrace& itrace) const;
+  Stream stream(const AuxQueue& queue, const Itrace& itrace) const;
 
   const PerfData& data_;
   const Timeline& timeline_;
   const Binaries& binaries_;
   PtInfo info_;
+  RecordedTrace trace_;
 };
 
 }  // namespace ptdecode

@@ -42,6 +42,9 @@ struct FormatDescription {
 
   /// perf orders equal times on different cpus in a way that shows in a trace of the kernel.
   bool has_perf_ties = false;
+
+  /// With `i` and `l`, perf ends the branch stack with a sample wherever the trace breaks off.
+  bool flushes_branches = false;
 };
 
 /// What a trace holds, when decoded with given options.

@@ -47,7 +47,7 @@ TEST_P(CheckCorpus, CountsWhatRanAndAgreesWithTheReference) {
     EXPECT_TRUE(result.ok());
     EXPECT_THAT(text, HasSubstr("no reference decoder for Intel BTS"));
   } else {
-    EXPECT_TRUE(result.ok());
+    EXPECT_EQ(result.ok(), !truth.events.contains("collisions") && !truth.events.contains("cut_records"));
     EXPECT_EQ(result.instructions, truth.instructions);
     EXPECT_THAT(text, HasSubstr("agrees on " + std::to_string(truth.instructions) + " instructions"));
   }

@@ -19,7 +19,8 @@ constexpr Show kAll{.times = true, .tasks = true};
 
 class RandomRun {
  public:
-  RandomRun(u32 seed, bool return_stack) : random_(seed), return_stack_(return_stack) {
+  RandomRun(u32 seed, bool return_stack, bool dense_timing = false)
+      : random_(seed), return_stack_(return_stack), dense_timing_(dense_timing) {
     std::vector<u8> bytes;
     for (u32 i = 0; i < kInstructions; ++i) {
       const u32 offset = below(kInstructions) - i;
@@ -81,6 +82,19 @@ class RandomRun {
     add("9a" + long_address(pc_).substr(0, 8));
   }
 
+  /// Cycle counts of all three formats, and timestamps that give only their low bits.
+  void add_timing() {
+    while (dense_timing_ && below(4) == 0) {
+      const std::string choices[] = {little_endian(0x11 + below(3), 1), "0c" + little_endian(1 + below(15), 1),
+                                     "0e8101"};
+      if (below(3) != 0) {
+        add(choices[below(3)]);
+      } else {
+        add(++time_ % 128 == 0 ? timestamp(time_) : "02" + little_endian(time_ % 128, 1));
+      }
+    }
+  }
+
   void step() {
     if (below(400) == 0) {
       add(exception(kIrq, pc_) + locate(0xffff800008011480, tid_));
@@ -92,9 +106,11 @@ class RandomRun {
     const BranchKind kind = instruction.kind;
     const u64 next = pc_ += 4;
     if (kind == BranchKind::None) return;
-    atoms_.push_back(kind != BranchKind::Conditional || below(2) == 0);
+    const bool taken = kind != BranchKind::Conditional || below(2) == 0;
+    atoms_.push_back(taken);
+    add_timing();
     if (is_direct(kind)) {
-      if (atoms_.back()) pc_ += instruction.displacement;
+      if (taken) pc_ += instruction.displacement;
     } else if (kind == BranchKind::Return && !returns_.empty()) {
       pc_ = returns_.back();
       returns_.pop_back();
@@ -106,11 +122,13 @@ class RandomRun {
     if ((flags_of(kind) & kCall) != 0) returns_.push_back(next);
     if (returns_.size() > 8) returns_.erase(returns_.begin());
     if (below(50) == 0) add(timestamp(++time_));
+    add_timing();
     if (packets.size() - last_sync_ > 6000) synchronize();
   }
 
   std::mt19937 random_;
   bool return_stack_;
+  bool dense_timing_;
   std::vector<Instruction> code_;
   u64 pc_ = kBase;
   u32 tid_ = 1;
@@ -137,6 +155,53 @@ TEST(EtmRandom, TheWalkerAgreesWithOpenCsdInChunksOfAnySize) {
     EXPECT_EQ(flow_lines(trace.decoder(run.context, true, 3000), kAll), wanted);
     for (const u64 chunk_bytes : {13, 1000, 1 << 20}) {
       EXPECT_EQ(flow_lines(trace.decoder(run.context, false, chunk_bytes), kAll), wanted) << chunk_bytes;
+    }
+  }
+}
+
+/// The instructions, time and cycles at each stamp, counted from the start of the trace. Chunks are decoded ahead.
+std::vector<std::array<u64, 3>> stamps_of(const etm::Decoder& decoder) {
+  BlockCache cache;
+  FlowBuilder builder(cache);
+  std::vector<std::array<u64, 3>> stamps;
+  std::shared_ptr<const Seam> exit;
+  u64 instructions = 0;
+  u64 cycles = 0;
+  size_t guessed = 0;
+  for (size_t chunk = 0; chunk < decoder.chunk_count(); ++chunk) {
+    Flow flow;
+    if (decoder.decode(chunk, nullptr, builder, flow) && (chunk == 0 || flow.entry->matches(*exit))) {
+      ++guessed;
+    } else {
+      decoder.decode(chunk, exit.get(), builder, flow);
+    }
+    for (const Stamp& stamp : flow.stamps) {
+      stamps.push_back({instructions + stamp.instructions, stamp.time, cycles + stamp.cycles});
+    }
+    instructions += flow.marks.back().instructions;
+    cycles += flow.cycle_base_step;
+    exit = flow.exit;
+  }
+  EXPECT_GE(guessed * 10, decoder.chunk_count() * 9);
+  return stamps;
+}
+
+TEST(EtmRandom, TheFastPathKeepsTimestampsAndCycles) {
+  for (const u32 return_stack : {0U, u32{kReturnStack}}) {
+    SCOPED_TRACE(return_stack);
+    const RandomRun run(11, return_stack != 0, true);
+    const EtmTrace trace(unit(kTimestamps | kCycleCounts | return_stack), {run.packets});
+    const std::vector<std::string> lines = flow_lines(trace.decoder(run.context, true), kAll);
+    const auto stamps = stamps_of(trace.decoder(run.context, true));
+    ASSERT_GT(stamps.size(), 3000);
+    for (const u64 chunk_bytes : {1000, 1 << 20}) {
+      const std::vector<std::string> ours = flow_lines(trace.decoder(run.context, false, chunk_bytes), kAll);
+      const auto [our_line, their_line] = std::ranges::mismatch(ours, lines);
+      const auto from = [](const auto& all, auto line) {
+        return std::vector(line, line + std::min<i64>(6, all.end() - line));
+      };
+      ASSERT_EQ(from(ours, our_line), from(lines, their_line)) << "line " << our_line - ours.begin();
+      EXPECT_TRUE(stamps_of(trace.decoder(run.context, false, chunk_bytes)) == stamps) << chunk_bytes;
     }
   }
 }

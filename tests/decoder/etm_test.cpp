@@ -142,8 +142,67 @@ TEST_F(Etm, EachSegmentStartsAnew) {
   const std::string half_an_address = "9d0008";
   EXPECT_THAT(decode_segments({sync() + trace_on(0x1000) + atoms("N") + half_an_address,
                                atoms("EE") + sync() + atoms("E") + trace_on(0x1000) + atoms("N")}),
-              ElementsAre("0 => 1000 begin", "1000..1004 jcc", "1008 => 0 end", "0 => 1000 begin", "1000..1004 jcc",
-                          "1008 => 0 end"));
+              ElementsAre("0 => 1000 begin", "1000..1004 jcc", "1008 => 0 end", "error at 0: Lost trace data",
+                          "0 => 1000 begin", "1000..1004 jcc", "1008 => 0 end"));
+}
+
+TEST_F(Etm, PaddingBeforeTheFirstSyncIsNoLoss) {
+  const std::string padding = std::string(200, '0') + "707070";
+  EXPECT_THAT(decode_segments({padding, padding + sync() + trace_on(0x1000) + atoms("N")}),
+              ElementsAre("0 => 1000 begin", "1000..1004 jcc", "1008 => 0 end"));
+}
+
+class Ete : public Etm {
+ protected:
+  Ete() {
+    unit_ = unit(0, etm::Protocol::Ete);
+    unit_.devarch |= 3 << 16;                    // ETE 1.3
+    context_.map(0x3000, from_hex("603023d5"     // 3000  tstart x0
+                                  "800000b5"     // 3004  cbnz x0, 3014
+                                  "1f2003d5"     // 3008  nop
+                                  "7f3003d5"     // 300c  tcommit
+                                  "1f2003d5"     // 3010  nop
+                                  "c0035fd6"     // 3014  ret
+                                  "e1720bd5"     // 3018  trcit x1
+                                  "e2720bd5"     // 301c  trcit x2
+                                  "e003ffd6"     // 3020  texit
+                                  "e03f0074"));  // 3024  cbgt w0, w0, 3020
+  }
+
+  static std::string instrumentation(u64 payload) { return "0900" + little_endian(payload, 8); }
+};
+
+TEST_F(Ete, ATransactionCommitsAtItsInstruction) {
+  EXPECT_THAT(decode(trace_on(0x3000) + atoms("E") + "0a" + atoms("N") + "0b" + atoms("E")),
+              ElementsAre("0 => 3000 begin", "3000..3000 isb", "transaction at 3004 in-tx", "3004..3004 jcc",
+                          "3008..300c", "transaction at 300c", "3010..3014 ret", "3014 => 0 return end"));
+}
+
+TEST_F(Ete, AFailedTransactionBranchesBackToItsStart) {
+  EXPECT_THAT(decode(trace_on(0x3000) + atoms("E") + "0a" + atoms("N") + "063170" + address(0x3004) + atoms("EE")),
+              ElementsAre("0 => 3000 begin", "3000..3000 isb", "transaction at 3004 in-tx", "3004..3004 jcc",
+                          "transaction at 3008 abort", "3008 => 3004 abort", "3004..3004 jcc taken", "3014..3014 ret",
+                          "3014 => 0 return end"));
+}
+
+TEST_F(Ete, TracingCanBeginInsideATransaction) {
+  const std::string sync_inside = "0000000000000000000000 80 010140";
+  EXPECT_THAT(decode_segments({sync_inside + trace_on(0x3008) + "0b" + atoms("E")}),
+              ElementsAre("0 => 3008 begin in-tx", "3008..300c", "transaction at 300c", "3010..3014 ret",
+                          "3014 => 0 return end"));
+}
+
+TEST_F(Ete, InstrumentationComesFromItsInstruction) {
+  EXPECT_THAT(decode(trace_on(0x3014) + atoms("E") + address(0x3018) + instrumentation(0x0909090909090909) +
+                     instrumentation(2) + atoms("E")),
+              ElementsAre("0 => 3014 begin", "3014..3014 ret taken", "3018..3018", "ptwrite 0x909090909090909 at 3018",
+                          "301c..301c", "ptwrite 0x2 at 301c", "3020..3020 iret", "3020 => 0 return interrupt end"));
+}
+
+TEST_F(Ete, BranchesThatOpenCsdDoesNotKnow) {
+  EXPECT_THAT(decode(trace_on(0x3024) + atoms("EE") + address(0x3014) + atoms("E")),
+              ElementsAre("0 => 3024 begin", "3024..3024 jcc taken", "3020..3020 iret taken", "3014..3014 ret",
+                          "3014 => 0 return end"));
 }
 
 TEST_F(Etm, EarlierInstructionsKeepTheirThread) {
@@ -173,6 +232,7 @@ TEST_F(Etm, CycleCountsGoToTheLastAtom) {
     Flow flow;
     ASSERT_TRUE(trace.decoder(context_, reference).decode(0, nullptr, builder, flow));
     std::vector<std::pair<u32, u64>> counts;
+    counts.reserve(flow.stamps.size());
     for (const Stamp& stamp : flow.stamps) counts.emplace_back(stamp.edge, u64{stamp.cycles});
     EXPECT_THAT(counts, ElementsAre(std::pair(0, 102), std::pair(1, 331)));
   }
@@ -265,19 +325,19 @@ TEST_F(Etm, AnEndlessRunIsCutIntoFlowsOfBoundedSize) {
   EXPECT_EQ(edges, 24 * kPackets);
 }
 
-const std::string kV3Sync = "0000000000 80 ";
+std::string v3_sync() { return "0000000000 80 "; }
 
 TEST_F(Etm, Ptm) {
   unit_ = {etm::Protocol::Ptm, 0, 0xc000, 0x411cf312, 0x34c01ac2};
   show_.tasks = true;
   EXPECT_THAT(
-      decode_segments({kV3Sync + "08 00200000 29 01070000"  // I-Sync at 2000, in thread 7
-                                 "84"                       // E
-                                 "85a0808008"               // to 2008, A32
-                                 "86"                       // N
-                                 "72 07"                    // ran through 200c
-                                 "8580808048 15"            // to 8, by an SVC
-                                 "08 08200000 29 01070000 86"}),
+      decode_segments({v3_sync() + "08 00200000 29 01070000"  // I-Sync at 2000, in thread 7
+                                   "84"                       // E
+                                   "85a0808008"               // to 2008, A32
+                                   "86"                       // N
+                                   "72 07"                    // ran through 200c
+                                   "8580808048 15"            // to 8, by an SVC
+                                   "08 08200000 29 01070000 86"}),
       ElementsAre("task 7/7", "0 => 2000 begin", "2000..2004 call taken", "2010..2016 ret taken", "2008..2008 jcc",
                   "200c..200c", "200c => 0 call system end", "0 => 2008 begin", "2008..2008 jcc", "200c => 0 end"));
 }
@@ -285,13 +345,13 @@ TEST_F(Etm, Ptm) {
 TEST_F(Etm, EtmV3) {
   unit_ = {etm::Protocol::EtmV3, 0, 0, 0x410cf250, 0x344008f2};
   EXPECT_THAT(
-      decode_segments({kV3Sync + "08 29 00200000"  // I-Sync at 2000
-                                 "94"              // five instructions ran
-                                 "85a0808008"      // to 2008, A32
-                                 "c0"              // one failed its condition
-                                 "84"              // one ran
-                                 "8580808048 15"   // to 8, by an SVC
-                                 "08 29 08200000 c0"}),
+      decode_segments({v3_sync() + "08 29 00200000"  // I-Sync at 2000
+                                   "94"              // five instructions ran
+                                   "85a0808008"      // to 2008, A32
+                                   "c0"              // one failed its condition
+                                   "84"              // one ran
+                                   "8580808048 15"   // to 8, by an SVC
+                                   "08 29 08200000 c0"}),
       ElementsAre("0 => 2000 begin", "2000..2004 call taken", "2010..2016 ret taken", "2008..2008 jcc", "200c..200c",
                   "200c => 0 call system end", "0 => 2008 begin", "2008..2008 jcc", "200c => 0 end"));
 }

@@ -3,7 +3,8 @@
 
 #include <random>
 
-#include "auxtrace/queues/pt_stream.h"
+#include "auxtrace/queues/join.h"
+#include "decoder/pt/overlap.h"
 #include "decoder/pt/packet.h"
 #include "tests/support/pt_packets.h"
 
@@ -78,7 +79,12 @@ struct Reassembled {
       file.resize((file.size() + 7) / 8 * 8);
     }
     const MemorySource source(file);
-    const Stream stream = assemble_pt_stream(source, buffers, overlapping, [](const AuxBuffer&) { return Extent{}; });
+    const auto find_overlap = [](Bytes earlier, Bytes later) {
+      const pt::Overlap overlap = pt::find_overlap(earlier, later);
+      return BufferOverlap{overlap.new_from, overlap.continues, overlap.padding};
+    };
+    const JoinedTrace joined = join_buffers(source, buffers, {}, {overlapping, find_overlap});
+    const Stream stream = make_stream(source, joined.queues.at(0), [](const AuxPiece&, Extent&) {});
     bytes.resize(stream.size());
     stream.read(0, bytes);
     while (bytes.back() == 0) bytes.pop_back();

@@ -78,6 +78,17 @@ class Formats : public testing::Test {
     return queues;
   }
 
+  /// Those of all queues.
+  Lines errors() {
+    Lines lines;
+    for (const Queue& queue : open().queues({})) {
+      for (const std::string& line : flow_lines(*queue.decoder)) {
+        if (line.starts_with("error")) lines.push_back(line);
+      }
+    }
+    return lines;
+  }
+
   RecordingBuilder recording_;
   std::unique_ptr<PerfData> data_;
   std::unique_ptr<Binaries> binaries_;
@@ -128,6 +139,58 @@ TEST_F(Formats, ASnapshotsAuxRecordsGiveTheirEnds) {
   recording_.trace(trace(0x1000) + trace(0x2000), 0).trace(trace(0x2000) + trace(0x3000), size);
   recording_.trace(trace(0x5000), 4 * size);
   EXPECT_THAT(decode(), ElementsAre("cpu 0: 0 => 1000 begin; 0 => 2000 begin; 0 => 3000 begin; gap; 0 => 5000 begin;"));
+}
+
+TEST_F(Formats, ARecordThatASnapshotCutsDecodesFromItsNextSync) {
+  const std::vector<u8> trace = framed(0x10, visit(0x1000)) + framed(0x10, visit(0x2000));
+  recording_.coresight({.snapshot = true}, 0, {v4_block(0)}).at(10);
+  recording_.aux(trace.size(), trace.size(), PERF_AUX_FLAG_OVERWRITE).trace(Bytes(trace).subspan(8), 8);
+  EXPECT_THAT(errors(), ElementsAre(HasSubstr("Lost trace data")));
+  EXPECT_THAT(decode(), ElementsAre("cpu 0: 0 => 2000 begin;"));
+}
+
+TEST_F(Formats, TraceThatTrbeLostAtAWrapIsOneError) {
+  const std::vector<u8> first = visit(0x1000);
+  const std::vector<u8> second = from_hex("f7f6") + visit(0x2000);
+  recording_.coresight({}, 0, {v4_block(0)}).at(10).aux(0, first.size(), kRaw | PERF_AUX_FLAG_COLLISION);
+  recording_.at(20).aux(first.size(), second.size(), kRaw).trace(first + second);
+  EXPECT_THAT(errors(), ElementsAre(HasSubstr("Lost trace data")));
+  EXPECT_THAT(decode(), ElementsAre("cpu 0: 0 => 1000 begin; gap; 0 => 2000 begin;"));
+}
+
+TEST_F(Formats, FramesBeforeTheFirstIdAreReported) {
+  recording_.coresight({}, 0, {v4_block(0)}).at(10);
+  drain(std::vector<u8>(16, 0) + std::vector<u8>(16, 0xf6) + framed(0x10, visit(0x1000)));
+  EXPECT_THAT(decode(), ElementsAre("cpu 0: 0 => 1000 begin;"));
+  ASSERT_EQ(format_->troubles().size(), 1);
+  EXPECT_THAT(format_->troubles()[0].cause, HasSubstr("15 bytes of CoreSight trace that come before any trace id"));
+}
+
+Words without_context_ids(Words block) {
+  block[3] &= ~u64{kContextId};
+  return block;
+}
+
+TEST_F(Formats, WithoutContextIdsTheSidebandTellsWhoRanOnAnotherCpu) {
+  recording_.coresight({}, 0, {without_context_ids(v4_block(0)), without_context_ids(v4_block(1))});
+  recording_.cpu(0).thread(7).at(10).itrace_start().cpu(1).thread(8).at(20).itrace_start().at(30);
+  drain(framed(0x10, visit(0x1000)) + framed(0x12, visit(0x2000)));
+  EXPECT_THAT(decode({.tasks = true}),
+              ElementsAre("cpu 0: task 7/7; 0 => 1000 begin;", "cpu 1: task 8/8; 0 => 2000 begin;"));
+  EXPECT_THAT(format_->troubles(), IsEmpty());
+}
+
+TEST_F(Formats, WithoutContextIdsOnlyTimeTellsThreadsOfOneCpuApart) {
+  for (const u32 config : {u32{kTimestamps}, 0U}) {
+    recording_ = {};
+    recording_.coresight({}, 0, {without_context_ids(v4_block(0, config))});
+    recording_.thread(7).at(100).itrace_start().thread(8).at(300).switch_in().at(900);
+    drain(visit(0x1000, 1, timestamp(200)) + visit(0x2000, 1, timestamp(400)), kRaw);
+    EXPECT_THAT(decode({.tasks = true}),
+                ElementsAre(config != 0 ? "cpu 0: task 7/7; 0 => 1000 begin; task 8/8; 0 => 2000 begin;"
+                                        : "cpu 0: task 8/8; 0 => 1000 begin; 0 => 2000 begin;"));
+    EXPECT_EQ(std::ranges::count(format_->troubles(), Trouble::Kind::Guess, &Trouble::kind), config != 0 ? 0 : 1);
+  }
 }
 
 TEST_F(Formats, SyncBytesInFramesAreABarrierOrAreReported) {
@@ -210,6 +273,14 @@ TEST_F(Formats, BtsSnapshotsLoseTheirOverlap) {
   recording_.intel_bts({.per_cpu = false, .timed = false, .snapshot = true}).comm("demo");
   recording_.trace(branches({1, 3})).trace(branches({3, 5})).trace(branches({7}));
   EXPECT_THAT(decode(), ElementsAre("cpu -1: 1 => 2; 3 => 4; 5 => 6; gap; 7 => 8;"));
+}
+
+TEST_F(Formats, AMissingBtsBufferIsAnError) {
+  recording_.intel_bts({.per_cpu = false, .timed = false}).comm("demo").trace(branches({1})).trace(branches({7}), 240);
+  EXPECT_THAT(errors(), testing::Contains(HasSubstr("Lost trace data")));
+  EXPECT_THAT(decode(), ElementsAre("cpu -1: 1 => 2; gap; 7 => 8;"));
+  ASSERT_EQ(format_->troubles().size(), 1);
+  EXPECT_THAT(format_->troubles()[0].cause, HasSubstr("216 bytes of trace that the file lacks"));
 }
 
 TEST_F(Formats, ACpusBtsBufferIsSplitByThread) {

@@ -16,6 +16,7 @@ class Trbe : public EtmSink {
   void write(uint8_t /*trace_id*/, int index, const Bytes& trace) override { queue(index).trace.add(trace); }
   void stop(const Context& context) override {
     const uint64_t collision = wakeup_due(context.queue) ? PERF_AUX_FLAG_COLLISION : 0;
+    if (collision != 0) bus_.truth.events["collisions"]++;  // a real unit would run on for a moment, and lose trace
     bus_.recorder.aux(context, starts_[context.queue], PERF_AUX_FLAG_CORESIGHT_FORMAT_RAW | collision);
   }
   bool wakeup_due(int index) const override { return queue(index).wakeup_due(); }
@@ -56,7 +57,7 @@ class Etr : public EtmSink {
       bus_.truth.events["wraps"]++;
     }
     fragment.begin = queue.trace.size();
-    queue.trace.add(frames);
+    fragment.end = queue.trace.add(frames).size();
     bus_.recorder.aux(context, fragment.begin, flags);
     if (settings.snapshot) {
       unread_.push_back(std::move(fragment));
@@ -89,23 +90,26 @@ class Etr : public EtmSink {
     std::vector<Sync> syncs;
     Formatter::Counts written{};
     uint64_t begin = 0;  // in the queue
+    uint64_t end = 0;
   };
 
   void keep(const Fragment& fragment) {
     for (const Fragment::Sync& sync : fragment.syncs) bus_.truth.keep(sync.segment);
   }
 
-  // perf copies the new bytes modulo the buffer's size. Of the AUX records it then uses those that lie wholly inside
-  // the copy, or the end of the last.
+  // perf copies the new bytes modulo the buffer's size. The copy can start inside an AUX record's trace.
   void snapshot(uint64_t now) {
     if (unread_.empty()) return;
     Queue& queue = bus_.recorder.queues[0];
     const uint64_t end = queue.trace.size();
     const uint64_t begin = end - ((end - unread_.front().begin - 1) % bus_.settings.snapshot + 1);
     for (Fragment& fragment : unread_) {
-      const bool last = &fragment == &unread_.back();
-      if (fragment.begin < begin && last) fragment.cut_to(std::span(queue.trace).subspan(begin));
-      if (fragment.begin >= begin || last) keep(fragment);
+      if (fragment.end <= begin) continue;
+      if (fragment.begin < begin) {
+        fragment.cut_to(std::span(queue.trace).subspan(begin, fragment.end - begin));
+        bus_.truth.events["cut_records"]++;
+      }
+      keep(fragment);
     }
     unread_.clear();
     queue.chunks.push_back({now, begin, end});
