@@ -10,6 +10,7 @@
 #include "session/perfdata/event_names.h"
 #include "session/perfdata/features.h"
 #include "session/perfdata/file_header.h"
+#include "session/perfdata/packed_trace.h"
 #include "session/perfdata/record_scanner.h"
 
 namespace ptdecode {
@@ -224,9 +225,16 @@ class Loader {
       return skip(Damage::AuxQueue,
                   fmt::format("a trace buffer past the limit of {} cpus and {} queues", kMaxCpus, kMaxQueues), raw);
     }
-    if (raw.payload.size == 0) return;
+    Section payload = raw.payload;
+    if (pass_.decompressor && out_.aux_info && out_.aux_info->type == kAuxCoreSight &&
+        is_packed_trace(out_.storage, payload)) {
+      const UnpackedTrace unpacked = unpack_trace(out_.storage, payload);
+      if (!unpacked.intact) skip(Damage::Compression, "the damaged end of a compressed trace buffer", raw);
+      payload = unpacked.section;
+    }
+    if (payload.size == 0) return;
     out_.aux_buffers.push_back(
-        {raw.payload.offset, raw.payload.size, trace.offset, trace.reference, trace.queue, trace.cpu, -1, trace.tid});
+        {payload.offset, payload.size, trace.offset, trace.reference, trace.queue, trace.cpu, -1, trace.tid});
   }
 
   void add_id_index(ByteReader reader) {

@@ -164,6 +164,26 @@ TEST(PerfData, ReadsBothKindsOfCompressedRecordCutAnywhere) {
   }
 }
 
+TEST(PerfData, ExpandsTheTraceThatSimpleperfCompressed) {
+  const std::string trace(5000, 't');
+  for (const size_t cut : {0, 3}) {
+    RecordingBuilder recording;
+    recording.coresight({}, 0, {}).record(kCompressed, 0, ByteWriter().append(zstd("")));
+    std::string packed = zstd(trace);
+    packed.resize(packed.size() - cut);
+    recording.record(kAuxtrace, 0, ByteWriter().put(Auxtrace{.size = packed.size()})).records().append(packed);
+    const auto data = recording.at(10).comm("after").open();
+    EXPECT_EQ(data->record_count(), 1);
+    ASSERT_EQ(data->aux_buffers().size(), cut == 0 ? 1 : 0);
+    EXPECT_EQ(is_whole(data->troubles()), cut == 0);
+    for (const AuxBuffer& buffer : data->aux_buffers()) {
+      std::vector<u8> bytes(buffer.size);
+      data->source().read(buffer.file_offset, bytes);
+      EXPECT_EQ(text_of(bytes), trace);
+    }
+  }
+}
+
 TEST(PerfData, EveryFormOfARecordingReadsTheSame) {
   const TempDir folder;
   const std::string file = typical_recording().file();
