@@ -6,6 +6,13 @@ void Period::begin(const Flow& flow, Blocks blocks) {
   flow_ = &flow;
   blocks_ = blocks;
   at_ = {flow.marks.data()};
+  last_ = 0;
+}
+
+/// Whether the instruction before the mark is the last before a break, and has no sample yet.
+bool Period::samples_at(const Mark& mark) const {
+  return samples_breaks_ && ((mark.traits & kStopped) != 0 || mark.kind == MarkKind::Error) &&
+         mark.instructions > last_;
 }
 
 void Period::run_to(u32 position) {
@@ -14,6 +21,11 @@ void Period::run_to(u32 position) {
 }
 
 u64 Period::next_by_count() {
+  while (samples_breaks_ && at_.mark->kind != MarkKind::End && !samples_at(*at_.mark)) ++at_.mark;
+  if (samples_at(*at_.mark) && at_.mark->instructions - at_.position < length_ - now_) {
+    now_ = 0;
+    return at_.position = at_.mark->instructions;
+  }
   const u32 end = flow_->marks.back().instructions;
   if (length_ - now_ > end - at_.position) {
     run_to(end);
@@ -71,7 +83,7 @@ u64 Period::next_by_time() {
       at_.edge = clock.edge;
       at_.edge_position = clock.instructions;
     }
-    if (sample_before(mark.instructions)) return at_.position;
+    if (sample_before(mark.instructions) || samples_at(mark)) return at_.position;
     if (mark.kind == MarkKind::End) return kNever;
     if ((mark.traits & kStopped) != 0) {
       running_ = false;

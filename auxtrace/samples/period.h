@@ -17,10 +17,17 @@ class Period {
   /// The length of a time period; 0 for one of instructions.
   u64 ticks() const { return timed_ ? length_ : 0; }
 
+  /// Also samples the last instruction before each break in the trace. A period of instructions starts anew there.
+  Period with_breaks(bool wanted) const {
+    Period period = *this;
+    period.samples_breaks_ = wanted;
+    return period;
+  }
+
   void begin(const Flow& flow, Blocks blocks);
 
   /// The number in the flow, from 1, of the next instruction to sample; kNever if there is none.
-  u64 next() { return timed_ ? next_by_time() : next_by_count(); }
+  u64 next() { return last_ = timed_ ? next_by_time() : next_by_count(); }
 
  private:
   /// Instructions up to the next sample. If not `firm`, that holds only while no branch comes between.
@@ -42,6 +49,7 @@ class Period {
 
   u64 next_by_count();
   u64 next_by_time();
+  bool samples_at(const Mark& mark) const;
   bool sample_before(u32 end);
   void run_to(u32 position);
   u32 next_branch(u32 end);
@@ -49,6 +57,8 @@ class Period {
 
   u64 length_;
   bool timed_;
+  bool samples_breaks_ = false;
+  u64 last_ = 0;          ///< what `next` last gave for this flow
   u64 now_ = 0;           ///< the clock plus instructions since; or just instructions since the last sample
   u64 sampled_ = 0;       ///< the last multiple of the period that has its sample
   bool running_ = false;  ///< a multiple has passed since tracing last stopped

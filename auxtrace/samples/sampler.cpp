@@ -172,7 +172,9 @@ void Sampler::drain_mark(Batch& batch) {
       RawSample sample = sample_of(SampleKind::Branch, mark);
       if (mark.ip == 0) sample.length = queue_->last_length;  // as in perf, where tracing resumes
       queue_->last_length = sample.length;
-      return add_branch(batch, sample, mark.instructions);
+      add_branch(batch, sample, mark.instructions);
+      if (config_.flushes_branches && (mark.flags & kTraceBegin) != 0) stacks_.forget_branches();
+      return;
     }
     case MarkKind::Visit: return add_instruction(batch, sample_of(SampleKind::Instruction, mark), kNever);
     case MarkKind::Error:

@@ -16,14 +16,16 @@ struct SamplerConfig {
   u64 kernel_start = u64{1} << 63;
   std::optional<IpcMeter::Mode> ipc;
   bool depths = false;
+  bool flushes_branches = false;  ///< each break in the trace ends a branch stack, with an instruction sample
 
   bool samples_instructions() const { return itrace.instructions || itrace.cycles; }
   bool follows_calls() const { return depths || itrace.call_chain || itrace.add_call_chain; }
 
   Period period() const {
-    if (itrace.unit == PeriodUnit::Instructions) return Period::of_instructions(itrace.period);
-    return Period::of_ticks(itrace.unit == PeriodUnit::Ticks ? itrace.period
-                                                             : conversion.duration_to_ticks(itrace.period));
+    const u64 ticks =
+        itrace.unit == PeriodUnit::Nanoseconds ? conversion.duration_to_ticks(itrace.period) : itrace.period;
+    return (itrace.unit == PeriodUnit::Instructions ? Period::of_instructions(itrace.period) : Period::of_ticks(ticks))
+        .with_breaks(flushes_branches);
   }
 
   /// The kind of sample that a mark of an event becomes, if that is asked for.

@@ -41,6 +41,7 @@ class ThreadStacks {
   /// If `depths` is set, it gets the depth after each call and return, by its distance from `from`.
   void run(const Stretch& stretch, const Edge* from, const Edge* to, u32* depths);
   void branch(u16 flags, u64 from, unsigned length, u64 to);
+  void forget_branches() { current_branches().clear(); }
 
  private:
   struct Gap {

@@ -41,6 +41,8 @@ SamplerConfig sampler_config(const Session& session, const SamplingOptions& opti
   const TraceTraits traits = session.traits(options.itrace);
   SamplerConfig config{options.itrace, traits.conversion, traits.timed, session.timeline().kernel_start()};
   config.depths = options.depths;
+  config.flushes_branches = traits.has_trace() && traits.format->flushes_branches && options.itrace.instructions &&
+                            options.itrace.branch_stack;
   if ((options.ipc || options.itrace.cycles) && traits.cycle_counts) {
     config.ipc = options.itrace.approximate_ipc ? IpcMeter::Mode::Approximate
                  : traits.cycle_accurate        ? IpcMeter::Mode::Exact

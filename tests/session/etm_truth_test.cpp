@@ -54,12 +54,45 @@ TEST(EtmChains, AreTheTrueStacks) {
 
 TEST(EtmChains, KeepACallThatAnExceptionFollowsAtOnce) {
   CallStack stack;
-  stack.branch(kBranch | kCall, 0x1000, 4, 0);
-  stack.branch(kBranch | kAsync | kTraceEnd, 0x2000, 0, 0);
-  stack.branch(kBranch | kTraceBegin, 0, 0, 0x2000);
+  stack.follow_branch(kBranch | kCall, 0x1000, 4, 0);
+  stack.follow_branch(kBranch | kAsync | kTraceEnd, 0x2000, 0, 0);
+  stack.follow_branch(kBranch | kTraceBegin, 0, 0, 0x2000);
   std::vector<u64> chain;
   stack.append_chain(0x2000, 8, kNever, chain);
   EXPECT_EQ(chain, (std::vector<u64>{PERF_CONTEXT_USER, 0x2000, 0x1004}));
+}
+
+TEST(EtmBranchStacks, EndWithASampleAtEachBreak) {
+  // From every instruction and branch: the last instruction before each break, and the branches since the one before.
+  using Ending = std::tuple<u64, u64, size_t>;  // address, instructions since the start, branches
+  constexpr size_t kDepth = 16;
+  std::vector<Ending> wanted;
+  Ending last;
+  size_t branches = 0;
+  for_each_sample("etm4-overflow", {.itrace = parse_itrace("i1ibe")}, [&](const RawSample& sample, const Batch&) {
+    const bool breaks = sample.kind == SampleKind::Error || (sample.flags & kTraceEnd) != 0;
+    if (sample.kind == SampleKind::Instruction) {
+      last = {sample.ip, std::get<1>(last) + 1, std::min(branches, kDepth)};
+    } else if (breaks && std::get<1>(last) != 0 && (wanted.empty() || wanted.back() != last)) {
+      wanted.push_back(last);
+    } else if (!breaks) {
+      branches = (sample.flags & kTraceBegin) != 0 ? 0 : branches + 1;
+    }
+  });
+  ASSERT_GT(wanted.size(), 20);
+
+  for (const char* itrace : {"i100000000il16", "i10000msl16", "i777il16"}) {
+    SCOPED_TRACE(itrace);
+    std::vector<Ending> got;
+    u64 instructions = 0;
+    for_each_sample("etm4-overflow", {.itrace = parse_itrace(itrace), .chunk_bytes = 3000},
+                    [&](const RawSample& sample, const Batch& batch) {
+                      instructions += sample.period;
+                      const bool periodic = sample.period == 777 && std::get<1>(wanted.at(got.size())) != instructions;
+                      if (!periodic) got.emplace_back(sample.ip, instructions, batch.branches_of(sample).size());
+                    });
+    EXPECT_EQ(got, wanted);
+  }
 }
 
 TEST(EtmCycles, GiveCycleSamples) {
