@@ -24,6 +24,11 @@ std::string default_input() {
   return piped && access("perf.data", F_OK) != 0 ? "-" : "perf.data";
 }
 
+/// The library's line, with the advice that only a command line can follow.
+std::string advised_line(const Trouble& trouble) {
+  return trouble.line() + (trouble.kind == Trouble::Kind::Gap ? " (--itrace=e shows where)" : "");
+}
+
 }  // namespace
 
 void InputOptions::declare_file(Options& options) {
@@ -58,8 +63,8 @@ RecordingSet InputOptions::recordings(const std::string& times) const {
     complain(line);
   };
   RecordingSet set{paths(), open_, times};
-  set.warn = [tell, several = has_several()](const std::string& path, const std::string& line) {
-    tell(several ? path + ": " + line : line);
+  set.trouble = [tell, several = has_several()](const std::string& path, const Trouble& trouble) {
+    tell((several ? path + ": " : "") + advised_line(trouble));
   };
   if (has_several()) set.skip = [tell](const std::string& cause) { tell("skipped: " + cause); };
   return set;
@@ -69,7 +74,7 @@ std::vector<std::string> take_warnings() {
   std::vector<std::string> lines;
   for (const Trace& trace : opened) {
     for (const Trouble& trouble : trace.troubles()) {
-      lines.push_back(trouble.line() + (trouble.kind == Trouble::Kind::Gap ? " (--itrace=e shows where)" : ""));
+      lines.push_back(advised_line(trouble));
     }
   }
   opened.clear();

@@ -73,29 +73,26 @@ class CallSum final : public Aggregation {
   explicit CallSum(const CallOptions& options)
       : options_(options), limit_(checked_limit(options)), names_(options.filter) {}
 
-  void measure(const Trace& trace, const DecodeOptions& decode, const std::string& path) override {
+  Commit measure(const Trace& trace, const DecodeOptions& decode, const std::string& path) override {
     const TimerSetting setting{session_of(trace), names_, options_, limit_, path};
+    Part part;
     if (has_span(options_)) {
-      measure_spans(setting, decode);
+      measure_spans(setting, decode, part);
     } else if (options_.function.empty()) {
-      start(setting, decode, {.inlines = options_.inlines})->run({&part_->table});
+      start(setting, decode, {.inlines = options_.inlines}, part)->run({&part->table});
     } else {
-      measure_function(setting, decode, options_.inlines);
+      measure_function(setting, decode, options_.inlines, part);
       // Inlined frames cost time, and take their share from the callers' rows, so they are the second choice.
-      if (part_->chosen.empty() && !options_.inlines && !is_cancelled(decode)) measure_function(setting, decode, true);
+      if (part->chosen.empty() && !options_.inlines && !is_cancelled(decode))
+        measure_function(setting, decode, true, part);
     }
-    part_->clock = ClockResolution::measure(setting.session, decode);
+    part->clock = ClockResolution::measure(setting.session, decode);
+    return [this, part] { commit(part); };
   }
 
-  void commit(const Trace& /*trace*/) override {
-    if (!sum_) {
-      sum_ = std::move(part_);
-      return;
-    }
-    if (sum_->timed != part_->timed) {
-      throw CannotAnswer("only some of the traces have timestamps, so their durations do not add up");
-    }
-    sum_->merge(*std::exchange(part_, nullptr));
+  /// Timers share `tree_`, and go by all the names so far.
+  bool measures_side_by_side() const override {
+    return !has_span(options_) && options_.function.empty() && FunctionNames::is_same_in_any_order(options_.filter);
   }
 
   CallProfile profile() const {
@@ -121,38 +118,51 @@ class CallSum final : public Aggregation {
   }
 
  private:
+  using Part = std::shared_ptr<Measurement>;
+
+  void commit(const Part& part) {
+    if (!sum_) {
+      sum_ = part;
+      return;
+    }
+    if (sum_->timed != part->timed) {
+      throw CannotAnswer("only some of the traces have timestamps, so their durations do not add up");
+    }
+    sum_->merge(*part);
+  }
+
   /// Begins a new part.
   std::unique_ptr<StackTracker> start(const TimerSetting& setting, const DecodeOptions& decode,
-                                      const StackDetail& detail) {
+                                      const StackDetail& detail, Part& part) {
     auto tracker = std::make_unique<StackTracker>(setting.session, names_, decode, options_.filter, detail);
     if (limit_) limit_->check_unit(tracker->timed());
     if (!tracker->timed())
       setting.session.warn("the trace has no timestamps, so durations are counted in instructions");
-    part_ = std::make_unique<Measurement>(Measurement{setting.no_calls(), tracker->timed()});
+    part = std::make_shared<Measurement>(Measurement{setting.no_calls(), tracker->timed()});
     return tracker;
   }
 
   template <class Timer>
-  void run(StackTracker& tracker, Timer& timer) {
-    tracker.watch({&part_->table, &timer});
+  void run(StackTracker& tracker, Timer& timer, const Part& part) {
+    tracker.watch({&part->table, &timer});
     while (advance(tracker, timer)) continue;
     timer.locate(tree_);
   }
 
-  void measure_function(const TimerSetting& setting, const DecodeOptions& decode, bool inlines) {
+  void measure_function(const TimerSetting& setting, const DecodeOptions& decode, bool inlines, Part& part) {
     CallTimer timer(setting);
-    run(*start(setting, decode, {.inlines = inlines, .every_block = limit_.has_value()}), timer);
+    run(*start(setting, decode, {.inlines = inlines, .every_block = limit_.has_value()}, part), timer, part);
     timer.assign_ids(decode);
-    part_->kept = std::move(timer.kept());
-    part_->fit = timer.choice().best();
-    for (std::string& name : timer.choice().chosen_names()) part_->chosen.insert(std::move(name));
+    part->kept = std::move(timer.kept());
+    part->fit = timer.choice().best();
+    for (std::string& name : timer.choice().chosen_names()) part->chosen.insert(std::move(name));
   }
 
-  void measure_spans(const TimerSetting& setting, const DecodeOptions& decode) {
+  void measure_spans(const TimerSetting& setting, const DecodeOptions& decode, Part& part) {
     SpanTimer timer(setting);
-    run(*start(setting, decode, {.inlines = timer.needs_inlines(), .every_block = true}), timer);
-    part_->kept = std::move(timer.kept());
-    part_->spans = timer.sums();
+    run(*start(setting, decode, {.inlines = timer.needs_inlines(), .every_block = true}, part), timer, part);
+    part->kept = std::move(timer.kept());
+    part->spans = timer.sums();
   }
 
   FunctionCalls span_row() const {
@@ -181,8 +191,7 @@ class CallSum final : public Aggregation {
   std::optional<SlowLimit> limit_;
   FunctionNames names_;
   SourceTree tree_;
-  std::unique_ptr<Measurement> part_;
-  std::unique_ptr<Measurement> sum_;
+  Part sum_;
 };
 
 }  // namespace

@@ -1,6 +1,8 @@
 // Which recordings a sum holds, and how sums combine.
 #include "ptdecode/counts.h"
 
+#include <future>
+
 #include <fmt/format.h>
 #include <sys/stat.h>
 
@@ -12,6 +14,7 @@
 #include "analysis/counts/flow_counter.h"
 #include "analysis/counts/hash.h"
 #include "analysis/counts/sums.h"
+#include "session/pipeline/workers.h"
 #include "session/session.h"
 
 namespace ptdecode {
@@ -80,23 +83,26 @@ class CountSum final : public Aggregation {
  public:
   CountSum(Counts& sum, const Filter& filter) : sum_(sum), filter_(filter) {}
 
-  void measure(const Trace& trace, const DecodeOptions& decode, const std::string& /*path*/) override {
-    part_ = Counts(trace, decode, filter_);
+  Commit measure(const Trace& trace, const DecodeOptions& decode, const std::string& /*path*/) override {
+    return [this, part = Counts(trace, decode, filter_)] { sum_.merge(part); };
   }
-  void commit(const Trace& /*trace*/) override { sum_.merge(part_); }
+
   bool knows_copies() const override { return true; }
 
  private:
   Counts& sum_;
   const Filter& filter_;
-  Counts part_;
 };
 
 }  // namespace
 
-Counts::Counts(const Trace& trace, const DecodeOptions& decode, const Filter& filter)
-    : binaries_(counts::count_flow(session_of(trace), decode, filter)) {
-  recordings_[counts::hash_of(session_of(trace).data())] = counts::hash_of(counts::encode({}, binaries_));
+Counts::Counts(const Trace& trace, const DecodeOptions& decode, const Filter& filter) {
+  Session& session = session_of(trace);
+  // Hashing reads the whole recording, so it runs beside the decode.
+  const auto policy = cpus_for(decode.jobs) > 1 ? std::launch::async | std::launch::deferred : std::launch::deferred;
+  auto hash = std::async(policy, [&] { return counts::hash_of(session.data()); });
+  binaries_ = counts::count_flow(session, decode, filter);
+  recordings_[hash.get()] = counts::hash_of(counts::encode({}, binaries_));
 }
 
 bool Counts::is_saved(const std::string& path) { return counts::has_magic(path); }

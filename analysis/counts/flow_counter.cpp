@@ -61,10 +61,8 @@ class FlowCounter {
     submit(parcel);
     stitch_until(0);
     stitcher_.finish();
-    for (const auto& counter : counters_) {
-      if (counter) tally_.add(counter->tally());
-    }
-    return tally_.resolve();
+    add_up_workers();
+    return counters_.front()->tally().resolve();
   }
 
  private:
@@ -109,13 +107,29 @@ class FlowCounter {
     }
   }
 
+  /// Into the first counter, in pairs: each worker has met most of the hot ranges, so this is too much for one thread.
+  void add_up_workers() {
+    std::erase(counters_, nullptr);
+    for (size_t count = counters_.size(); count > 1; count = (count + 1) / 2) {
+      std::vector<Workers::Handle> jobs;
+      for (size_t into = 0, from = (count + 1) / 2; from < count; ++into, ++from) {
+        jobs.push_back(cursor_.workers().submit(Workers::Priority::Awaited, [this, into, from](unsigned /*worker*/) {
+          counters_[into]->tally().add(counters_[from]->tally());
+          counters_[from].reset();
+        }));
+      }
+      for (const Workers::Handle& job : jobs) cursor_.workers().wait(job);
+    }
+    counters_.front()->tally().add(tally_);
+  }
+
   // The cursor comes after all that jobs use, since it waits for them when it is destroyed.
   Session& session_;
   const DecodeOptions& decode_;
   SampleFilter filter_;
   Slicer slicer_{kParcelEdges};
   std::vector<std::unique_ptr<StepCounter>> counters_;  ///< by worker
-  Tally tally_;
+  Tally tally_;                                         ///< the stitcher's
   FlowCursor cursor_;
   RangeStitcher stitcher_;
   std::deque<Pending> pending_;

@@ -19,7 +19,7 @@ class StepCounter {
   /// Returns the stitches of the steps so far. The next step need not follow them.
   std::vector<Stitch> finish_steps();
 
-  const Tally& tally() const { return tally_; }
+  Tally& tally() { return tally_; }
 
  private:
   static constexpr u32 kNoQueue = ~u32{0};

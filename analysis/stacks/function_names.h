@@ -66,6 +66,10 @@ class FunctionNames {
  public:
   explicit FunctionNames(const Filter& filter);
 
+  /// A function is described by the first recording that runs it. Whether it passes a filter on code can differ
+  /// between recordings, and so can its build id. This tells whether nothing but the build id does.
+  static bool is_same_in_any_order(const Filter& filter) { return filter.symbols.empty() && filter.dsos.empty(); }
+
   const FunctionInfo& operator[](FunctionId id) const { return infos_[id]; }
   size_t size() const { return infos_.size(); }
 

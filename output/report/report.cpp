@@ -178,32 +178,11 @@ class ReportSum final : public Aggregation {
  public:
   explicit ReportSum(const ReportOptions& options) : options_(options) {}
 
-  void measure(const Trace& trace, const DecodeOptions& decode, const std::string& path) override {
-    auto part = std::make_unique<Part>(session_of(trace), options_, decode);
+  Commit measure(const Trace& trace, const DecodeOptions& decode, const std::string& path) override {
+    auto part = std::make_shared<Part>(session_of(trace), options_, decode);
     if (part->sampling.itrace.log && !path.empty()) throw Unsupported("the log of --itrace=d is for one recording");
     deliver_samples(session_of(trace), part->sampling, part->counts);
-    part_ = std::move(part);
-  }
-
-  void commit(const Trace& trace) override {
-    Session& session = session_of(trace);
-    const std::unique_ptr<Part> part = std::move(part_);
-    if (!sum_) sum_ = std::make_unique<Sum>(part->plan);
-    if (!go_together(sum_->plan, part->plan)) {
-      throw CannotAnswer(
-          "only some of the recordings have call chains or branch stacks; try --no-children -g none --no-branch-stack");
-    }
-    const auto last_name = [&](i32 tid) {
-      return comm_of(session.timeline().scope(-1, tid, session.data().record_count()).task);
-    };
-    const TableBuilder::Added added = sum_->tables.add(part->counts.counters(), part->events, last_name);
-    if (added.samples == 0) {
-      session.warn("there are no samples to report: " + why_no_samples(session, part->sampling));
-    } else if (!added.shown) {
-      session.warn("no sample passes the filters");
-    }
-    sum_->lost += lost_samples(session.data());
-    if (options_.header) write_header(trace, [&](std::string_view text) { sum_->headers += text; });
+    return [this, &trace, part] { commit(trace, *part); };
   }
 
   /// There must have been a commit.
@@ -247,8 +226,27 @@ class ReportSum final : public Aggregation {
     std::string headers;
   };
 
+  void commit(const Trace& trace, Part& part) {
+    Session& session = session_of(trace);
+    if (!sum_) sum_ = std::make_unique<Sum>(part.plan);
+    if (!go_together(sum_->plan, part.plan)) {
+      throw CannotAnswer(
+          "only some of the recordings have call chains or branch stacks; try --no-children -g none --no-branch-stack");
+    }
+    const auto last_name = [&](i32 tid) {
+      return comm_of(session.timeline().scope(-1, tid, session.data().record_count()).task);
+    };
+    const TableBuilder::Added added = sum_->tables.add(part.counts.counters(), part.events, last_name);
+    if (added.samples == 0) {
+      session.warn("there are no samples to report: " + why_no_samples(session, part.sampling));
+    } else if (!added.shown) {
+      session.warn("no sample passes the filters");
+    }
+    sum_->lost += lost_samples(session.data());
+    if (options_.header) write_header(trace, [&](std::string_view text) { sum_->headers += text; });
+  }
+
   const ReportOptions& options_;
-  std::unique_ptr<Part> part_;
   std::unique_ptr<Sum> sum_;
 };
 

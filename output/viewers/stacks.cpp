@@ -16,17 +16,21 @@ class StackSum final : public Aggregation {
  public:
   explicit StackSum(const StackOptions& options) : options_(options), names_(options.filter) {}
 
-  void measure(const Trace& trace, const DecodeOptions& decode, const std::string& /*path*/) override {
-    StackTracker tracker(session_of(trace), names_, decode, options_.filter,
+  Commit measure(const Trace& trace, const DecodeOptions& decode, const std::string& /*path*/) override {
+    Session& session = session_of(trace);
+    StackTracker tracker(session, names_, decode, options_.filter,
                          {.inlines = options_.inlines, .lines = options_.format == StackFormat::Pprof});
-    part_ = {grow_tree(session_of(trace), tracker, options_.weight), tracker.timed()};
+    const auto part = std::make_shared<Part>(Part{grow_tree(session, tracker, options_.weight), tracker.timed()});
+    return [this, &session, part] {
+      sum_.timed &= part->timed;
+      if (part->tree.size() > sum_.tree.size()) std::swap(part->tree, sum_.tree);
+      if (!sum_.tree.merge(part->tree, sum_.tree.root(), TreeBuilder::kMaxNodes)) warn_of_full_tree(session);
+    };
   }
 
-  void commit(const Trace& trace) override {
-    sum_.timed &= part_.timed;
-    if (part_.tree.size() > sum_.tree.size()) std::swap(part_.tree, sum_.tree);
-    if (!sum_.tree.merge(part_.tree, sum_.tree.root(), TreeBuilder::kMaxNodes)) warn_of_full_tree(session_of(trace));
-    part_ = {};
+  bool measures_side_by_side() const override {
+    const bool shows_build_ids = options_.format == StackFormat::Pprof;
+    return !shows_build_ids && FunctionNames::is_same_in_any_order(options_.filter);
   }
 
   void write(const TextSink& sink) {
@@ -43,7 +47,6 @@ class StackSum final : public Aggregation {
 
   const StackOptions& options_;
   FunctionNames names_;
-  Part part_;
   Part sum_;
 };
 
@@ -109,7 +112,7 @@ void write_stacks(const Trace& trace, const StackOptions& options, const TextSin
 
 void write_stacks(const RecordingSet& recordings, const StackOptions& options, const TextSink& sink) {
   if (options.format == StackFormat::Html) {
-    throw std::runtime_error("the page shows one recording; the formats folded and pprof add up several");
+    throw BadOption("the page shows one recording; the formats folded and pprof add up several");
   }
   viewers::StackSum sum(options);
   sum.add(recordings, options.decode);

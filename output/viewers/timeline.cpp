@@ -185,7 +185,7 @@ class Slicer final : public StackObserver {
 }  // namespace viewers
 
 void write_timeline(const Trace& trace, const TimelineOptions& options, const TextSink& sink) {
-  if (options.split != 0 && !options.next_file) throw std::runtime_error("a split timeline needs `next_file`");
+  if (options.split != 0 && !options.next_file) throw BadOption("a split timeline needs `next_file`");
   Session& session = session_of(trace);
   FunctionNames names(options.filter);
   StackTracker tracker(session, names, options.decode, options.filter,

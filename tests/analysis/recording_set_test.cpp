@@ -89,6 +89,22 @@ TEST(RecordingSet, AddsUpInAnyOrder) {
   }
 }
 
+TEST(RecordingSet, GivesTheSameForAnyJobs) {
+  const Strings paths{path("pt-raytrace"), path("pt-overflow"), "/absent", path("pt-raytrace"), path("etm4-cpu")};
+  for (Strings command :
+       {jobs()[0].command, jobs()[2].command, jobs()[4].command, Strings{"export", "--format", "counts", "-o", "-"}}) {
+    SCOPED_TRACE(testing::PrintToString(command));
+    command.insert(command.end(), {"--jobs", "1"});
+    const test::Outcome alone = tool(command, paths);
+    command.back() = "4";
+    const test::Outcome side_by_side = tool(command, paths);
+    EXPECT_EQ(alone.status, 0);
+    EXPECT_TRUE(side_by_side.out == alone.out);
+    EXPECT_EQ(side_by_side.err, alone.err);
+    EXPECT_THAT(alone.err, HasSubstr("shows where"));
+  }
+}
+
 TEST(RecordingSet, BadFilesAndCopiesAreReportedAndLeftOut) {
   const test::TempDir folder;
   std::filesystem::copy(path("pt-raytrace"), folder / "a.data");
