@@ -75,13 +75,21 @@ CheckResult::Binary from_problem(const BinaryProblem& problem) {
           problem.cause, problem.remedy};
 }
 
+const char* misfit_remedy(const Binary& binary) {
+  if (binary.path().ends_with("/kcore")) return "record with perf record --kcore, after all its code has been loaded";
+  if (binary.is_kernel()) return "a kernel patches itself, so record with perf record --kcore";
+  if (binary.short_name().starts_with("jitted-") && binary.path().empty()) {
+    return "have the JIT compiler log every change of its code, on the recording's clock";
+  }
+  return "supply the file that ran with --symfs DIR or --binaries DIR";
+}
+
 /// A binary that was found and used, in which decoding still failed.
 CheckResult::Binary misfit(const Binary& binary) {
   CheckResult::Binary entry{binary.name(), "", binary.build_id()};
   if (!binary.path().empty()) entry.tried.push_back(binary.path());
   entry.cause = "its code does not fit the trace: it is another build, it changed as it ran, or the trace is damaged";
-  entry.remedy = binary.is_kernel() ? "a kernel patches itself, so record with perf record --kcore"
-                                    : "supply the file that ran with --symfs DIR or --binaries DIR";
+  entry.remedy = misfit_remedy(binary);
   return entry;
 }
 

@@ -69,7 +69,7 @@ class RawMemory final : public NamedBinary {
 struct Binaries::Impl {
   /// The binary of this key, which `make` makes if it is new.
   template <class Make>
-  const NamedBinary* intern(std::string key, Make make) {
+  NamedBinary* intern(std::string key, Make make) {
     std::unique_ptr<NamedBinary>& binary = by_key[std::move(key)];
     if (!binary) {
       binary = make();
@@ -109,7 +109,7 @@ struct Binaries::Impl {
   std::mutex mutex;
   std::unordered_map<std::string, std::unique_ptr<NamedBinary>> by_key;
   std::vector<const NamedBinary*> all;
-  const KernelBinary* kernel = nullptr;
+  KernelBinary* kernel = nullptr;
   BuildId kernel_id;
   std::string_view known_low_vdso_name;
   std::unordered_map<std::string, BuildId> ids_on_disk;  ///< by identity_of
@@ -212,7 +212,10 @@ Mapping Binaries::user_mapping(i32 pid, std::string_view path, Bytes build_id, M
 
 Mapping Binaries::Impl::module_mapping(const std::string& path, Bytes build_id, const Mapping& recorded) {
   const std::string module = module_name(path);
-  if (kernel && kernel->kcore_holds_module(module, recorded.start)) return by_address(recorded, kernel);
+  if (kernel && kernel->kcore_holds_module(module, recorded.start)) {
+    kernel->announce(recorded.start, recorded.end);
+    return by_address(recorded, kernel);
+  }
   // perf calls a module by its path only if the header lists it.
   const auto listed = module_paths.find(module);
   const bool is_listed = listed != module_paths.end();
@@ -235,7 +238,7 @@ Mapping Binaries::kernel_mapping(std::string_view path, Bytes build_id, Mapping 
     recorded.code = impl_->kernel;
     return recorded;
   }
-  impl_->kernel = static_cast<const KernelBinary*>(impl_->intern("kernel", [&] {
+  impl_->kernel = static_cast<KernelBinary*>(impl_->intern("kernel", [&] {
     KernelAnchor anchor{std::string(path.substr(std::min(path.size(), kKernelName.size()))), recorded.offset};
     if (anchor.symbol.empty()) anchor.address = 0;
     const WantedFile wanted = impl_->wanted(Kind::Kernel, impl_->kernel_path, build_id);
@@ -247,6 +250,7 @@ Mapping Binaries::kernel_mapping(std::string_view path, Bytes build_id, Mapping 
     recorded.start = recorded.offset != 0 ? recorded.offset : u64{1} << 63;
     if (recorded.end <= recorded.start) recorded.end = kNever;
   }
+  impl_->kernel->announce(recorded.start, recorded.end);
   return by_address(recorded, impl_->kernel);
 }
 
@@ -271,6 +275,7 @@ bool Binaries::kcore_differs(const Mapping& mapping, u64 address, Bytes bytes) c
 Mapping Binaries::ksymbol_mapping(std::string_view name, u64 address, u64 size) {
   const std::lock_guard lock(impl_->mutex);
   const u64 end = address + std::min(size, kNever - address);
+  if (impl_->kernel) impl_->kernel->announce(address, end);
   const std::string key = "ksymbol " + std::to_string(address) + " " + std::to_string(size) + " " + std::string(name);
   return by_address({address, end}, impl_->intern(key, [&] {
     const auto& functions = impl_->bpf_functions.get([&] { return parse_bpf_functions(impl_->bpf_section); });

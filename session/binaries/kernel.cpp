@@ -99,6 +99,17 @@ SymbolList KernelBinary::module_symbols(std::string_view module, u64 start) cons
   return names && shift_of(*names) == 0 ? names->symbols(module, -start) : SymbolList();
 }
 
+/// kallsyms has no sizes, so a symbol reaches up to the next. In kcore, that would give its name to code that has none,
+/// such as a seccomp filter. So it ends with what it is part of or, if no record tells that, soon after its page.
+u64 KernelBinary::end_of(u64 start, u64 listed_end, std::string_view name) const {
+  if (!kcore()) return listed_end;
+  const auto after = announced_.upper_bound(start);
+  if (after != announced_.begin() && start < std::prev(after)->second) {
+    return std::min(listed_end, std::prev(after)->second);
+  }
+  return name.starts_with(kBpfPrefix) ? listed_end : std::min(listed_end, start / kPage * kPage + 2 * kPage);
+}
+
 Symbol KernelBinary::symbol(u64 offset) const {
   if (names_from_vmlinux()) {
     const ElfSection* text = symbol_file()->section(".text");
@@ -106,11 +117,16 @@ Symbol KernelBinary::symbol(u64 offset) const {
       return outside_text_.get([&] { return kernel_symbols(*symbol_file(), shift(), false); }).find(offset);
     }
   }
-  return ElfBinary::symbol(offset);
+  Symbol found = ElfBinary::symbol(offset);
+  found.end = end_of(found.start, found.end, found.name);
+  return offset < found.end || offset == found.start ? found : Symbol{};
 }
 
 Function KernelBinary::function(u64 offset) const {
-  if (const Function found = ElfBinary::function(offset)) return found;
+  if (Function found = ElfBinary::function(offset)) {
+    found.end = end_of(found.start, found.end, found.name);
+    return offset < found.end ? found : Function{};
+  }
   const Symbol outside = symbol(offset);  // not in .text: start-up code, or a module in kcore
   return {outside.start, outside.end, outside.name};
 }

@@ -30,6 +30,10 @@ class KernelBinary final : public ElfBinary {
   /// Null if there is none. With it, this binary covers all the kernel's memory that it holds, not only the image.
   const Kcore* kcore() const { return kcore_source().kcore.get(); }
 
+  /// Tells the extent of the image, a module or generated code, as a record gives it. Call it before the binary is
+  /// shared.
+  void announce(u64 start, u64 end) { announced_[start] = end; }
+
   /// Whether kcore was read while this module, such as "[ext4]", was at `start`.
   bool kcore_holds_module(std::string_view module, u64 start) const;
 
@@ -57,11 +61,13 @@ class KernelBinary final : public ElfBinary {
   const Source& kcore_source() const;
   const Source& kallsyms() const;
   bool names_from_vmlinux() const;
+  u64 end_of(u64 start, u64 listed_end, std::string_view name) const;
   u64 shift() const;
   u64 shift_of(const Kallsyms& kallsyms) const;
 
   KernelAnchor anchor_;
   bool traced_;
+  std::map<u64, u64> announced_;  ///< ends by start
   Lazy<Source> kcore_source_;
   Lazy<Source> kallsyms_;
   Lazy<u64> shift_;

@@ -52,8 +52,8 @@ TEST_F(RealKernel, TheTraceHasAllThatTheJobDid) {
     const CodeLocation target = trace.locate(sample.space, sample.target);
     if (target.symbol_offset == 0) called[std::string(sample.comm)].insert({target.symbol, target.binary});
     if (sample.comm == "job") pids.insert(sample.pid);
-    // The seccomp filter has no symbol of its own, and lies after the program "before", which never runs.
-    if (target.symbol.ends_with("_before")) ++filter_runs;
+    // Only the seccomp filter has no name.
+    if (target.binary == "[kernel.kallsyms]" && target.symbol.empty()) ++filter_runs;
   }
   EXPECT_THAT(called["job"], IsSupersetOf({"entry_SYSCALL_64", "kernel_clone", "ovl_write_iter", "[vdso]"}));
   EXPECT_THAT(called["job"], Contains(MatchesRegex("bpf_prog_[0-9a-f]{16}_meanwhile")));

@@ -111,6 +111,16 @@ TEST_F(KernelCode, KcoreGivesCodeThatNoRecordAnnouncesButNoFiller) {
   EXPECT_THAT(messages(), ElementsAre(HasSubstr("not loaded when kcore was read")));
 }
 
+TEST_F(KernelCode, CodeWithoutANameDoesNotGetThatOfItsNeighbour) {
+  record().ksymbol(kGenerated, 64, "bpf_prog_0101010101010101_old");
+  build();
+  EXPECT_EQ(binary_of(*find(kText)).symbol(kText + 0x8fff).name, "_text");
+  for (const u64 address : {kModule, kGenerated + 64}) {
+    EXPECT_FALSE(binary_of(*find(address)).symbol(address)) << address;
+    EXPECT_FALSE(binary_of(*find(address)).function(address)) << address;
+  }
+}
+
 TEST_F(KernelCode, AModuleThatHasMovedDoesNotComeFromKcore) {
   record().kernel_mmap(kModule, 0x1000, "/lib/modules/ext4.ko").kernel_mmap(kModule + 0x1000, 0x1000, "[jbd2]");
   build();
