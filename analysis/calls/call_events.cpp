@@ -2,10 +2,11 @@
 #include "ptdecode/call_readers.h"
 
 namespace ptdecode {
+namespace {
 
-class CallEvents::Impl final : public StackObserver {
+class CallEventMaker final : public StackObserver {
  public:
-  Impl(Trace trace, const CallReaderOptions& options)
+  CallEventMaker(Trace trace, const CallReaderOptions& options)
       : trace_(std::move(trace)),
         names_(options.filter),
         tracker_(session_of(trace_), names_, options.decode, options.filter, {.inlines = options.inlines}) {
@@ -55,12 +56,20 @@ class CallEvents::Impl final : public StackObserver {
   bool finished_ = false;
 };
 
+}  // namespace
+
+struct CallEvents::Impl {
+  Impl(const Trace& trace, const CallReaderOptions& options) : maker(trace, options) {}
+
+  CallEventMaker maker;
+};
+
 CallEvents::CallEvents(const Trace& trace, const CallReaderOptions& options)
     : impl_(std::make_unique<Impl>(trace, options)) {}
 CallEvents::CallEvents(CallEvents&& other) noexcept = default;
 CallEvents& CallEvents::operator=(CallEvents&& other) noexcept = default;
 CallEvents::~CallEvents() = default;
 
-std::span<const CallEvent> CallEvents::next_batch() { return impl_->next_batch(); }
+std::span<const CallEvent> CallEvents::next_batch() { return impl_->maker.next_batch(); }
 
 }  // namespace ptdecode

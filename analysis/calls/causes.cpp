@@ -16,8 +16,8 @@ using Level = SourceTree::Level;
 constexpr double kMostOfParent = 0.5;
 constexpr double kMostOfLibrary = 0.7;
 
-/// No cause has less than this share of a call's extra time. In the program's own code, two children that each have
-/// it are both followed.
+/// No cause has less than this share of a call's extra time of its kind. In the program's own code, two children that
+/// each have it are both followed.
 constexpr double kLeastOfCall = 0.3;
 
 /// A group whose calls have this share of their excess where another group ends has the same cause.
@@ -97,22 +97,32 @@ class CauseFinder {
     current_.assign(slow_.subspan(index, 1));
     const double extra = excess(SourceTree::kRoot);
     if (extra < 1) return;
-    const std::vector<NodeId> ends = descend(extra);
+    // The kinds are independent: a long preemption must not hide that the call also ran several times as long.
+    const double typical = weight_ * typical_[SourceTree::kRoot];
+    const double least = std::min(kLeastOfCall * extra, typical >= 1 ? 2 * typical : extra / 10);
+    const std::optional<NodeId> greatest = top_two(SourceTree::kRoot).first;
+    for (const NodeId kind : tree_[SourceTree::kRoot].children) {
+      if (kind == greatest || excess(kind) >= least) add_kind(index, kind);
+    }
+  }
+
+  void add_kind(size_t index, NodeId kind) {
+    const std::vector<NodeId> ends = descend(kind);
+    double at_ends = 0;
+    for (const NodeId end : ends) at_ends += excess(end);
     for (const NodeId end : ends) {
-      // The ends of one kind share its excess: what they do not hold is spent on the way to them.
-      double of_kind = 0;
-      for (const NodeId other : ends) of_kind += tree_[other].kind == tree_[end].kind ? excess(other) : 0;
       CauseGroup& group = groups_[end];
       group.node = end;
-      group.extras[index] = excess(ancestor(end, Level::Kind)) * excess(end) / of_kind;
+      group.extras[index] = excess(kind) * excess(end) / at_ends;  // the rest is spent on the way to the ends
       for (const NodeId node : current_.nodes()) group.excess[node] += excess(node);
     }
   }
 
   /// The nodes at which the current call's excess ends or spreads out.
-  std::vector<NodeId> descend(double extra) const {
+  std::vector<NodeId> descend(NodeId kind) const {
+    const double extra = excess(kind);
     std::vector<NodeId> ends;
-    for (std::vector<NodeId> pending{SourceTree::kRoot}; !pending.empty();) {
+    for (std::vector<NodeId> pending{kind}; !pending.empty();) {
       const NodeId node = pending.back();
       pending.pop_back();
       const auto [first, second] = top_two(node);
@@ -129,10 +139,8 @@ class CauseFinder {
   }
 
   bool follows(NodeId node, NodeId child, double extra) const {
-    if (tree_[node].level == Level::Root) return true;
-    const double whole = std::min(extra, excess(ancestor(node, Level::Kind)));
     const double most = tree_[node].frame.library ? kMostOfLibrary : kMostOfParent;
-    return excess(child) >= most * excess(node) && excess(child) >= kLeastOfCall * whole;
+    return excess(child) >= most * excess(node) && excess(child) >= kLeastOfCall * extra;
   }
 
   /// Two lines of a function's own code, such as the head and the body of a loop, are one cause.

@@ -162,7 +162,8 @@ KeptCalls::Contrast KeptCalls::contrast() const {
     contrast.slow_calls = std::max<u64>(std::ceil(share - 1e-6), 1);
     const auto last =
         std::next(slow.begin(), static_cast<ptrdiff_t>(std::min<u64>(contrast.slow_calls, slow.size()) - 1));
-    contrast.threshold = std::max(last->first - 1, quartile(2));
+    const auto quicker = slow.upper_bound(last->first);
+    contrast.threshold = std::max(quicker != slow.end() ? quicker->first : last->first - 1, quartile(2));
   }
   for (const auto& [duration, call] : slow) {
     if (duration > contrast.threshold) contrast.slow.push_back(call.get());

@@ -70,7 +70,7 @@ class PTDECODE_API CallEvents {
   static std::default_sentinel_t end() { return {}; }
 
  private:
-  class Impl;
+  struct Impl;
   std::unique_ptr<Impl> impl_;
 };
 

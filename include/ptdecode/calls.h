@@ -120,7 +120,7 @@ struct Cause {
 
   Kind kind = Kind::Running;
   std::vector<Frame> path;  ///< from the function that was timed down to the place
-  std::uint64_t calls = 0;  ///< a call can have two causes
+  std::uint64_t calls = 0;  ///< a call can have several causes
   std::uint64_t extra = 0;  ///< the mean time that it added to each
   Call slowest;             ///< of those calls; without `callees`
 };

@@ -136,9 +136,11 @@ class CallTextWriter {
 
   void add_cause_rows(const std::vector<Cause>& causes, u64 typical) {
     if (causes.empty()) return;
-    // A call's number is enough where there is only one function that it can be of.
-    const bool numbers = !causes.front().slowest.id.empty() && profile_.functions.size() == 1 &&
-                         causes.front().slowest.recording.empty();
+    // A call's number is enough if all are calls of the first row's function, in one recording.
+    const auto is_of_first_row = [&](const Cause& cause) {
+      return cause.slowest.id.starts_with(profile_.functions.front().function + '#');
+    };
+    const bool numbers = std::ranges::all_of(causes, is_of_first_row) && causes.front().slowest.recording.empty();
     const auto row = [&](const auto& calls, const std::string& extra, const std::string& slowest,
                          const std::string& cause) {
       text_ += fmt::format("{:>7} {:>10}{}  {}\n", calls, extra, numbers ? fmt::format(" {:>8}", slowest) : "", cause);
