@@ -126,9 +126,9 @@ class CauseFinder {
       const NodeId node = pending.back();
       pending.pop_back();
       const auto [first, second] = top_two(node);
-      const bool forks = second && !tree_[node].frame.library && excess(*second) >= kLeastOfCall * extra &&
+      const bool forks = first && second && !tree_[node].frame.library && excess(*second) >= kLeastOfCall * extra &&
                          !(ends_at_line(*first, extra) && ends_at_line(*second, extra));
-      if (forks) pending.push_back(*second);
+      if (second && forks) pending.push_back(*second);
       if (first && (forks || follows(node, *first, extra))) {
         pending.push_back(*first);
       } else {
@@ -185,6 +185,7 @@ class CauseFinder {
   /// A group joins the largest one that has the same cause.
   std::vector<CauseGroup> join_alike() {
     std::vector<CauseGroup> groups;
+    groups.reserve(groups_.size());
     for (auto& [node, group] : groups_) groups.push_back(std::move(group));
     std::ranges::stable_sort(groups, std::greater(), [](const CauseGroup& group) { return group.extras.size(); });
     std::vector<CauseGroup> joined;

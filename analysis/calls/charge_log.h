@@ -17,7 +17,7 @@ struct Charge {
   BlockId block = 0;  ///< 0 if nothing has run since the chain's last call
   u8 first = 0;
   u8 count = 0;
-  Cause::Kind kind : 8 = Cause::Kind::Running;  ///< never SystemCall, which only a whole cause is told from Blocked by
+  Cause::Kind kind = Cause::Kind::Running;  ///< Blocked stands for SystemCall too, until causes are grouped
   u64 time = 0;
 
   bool is_at(const Charge& other) const {

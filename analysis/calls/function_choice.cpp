@@ -33,21 +33,20 @@ FunctionChoice::FunctionChoice(Session& session, const FunctionNames& names, con
 void FunctionChoice::judge(const Stack& stack) {
   const FunctionId function = stack.top().function;
   Fit fit = function < kAbsences ? Fit::None : pattern_.fit(names_[function].name);
-  if (fit == Fit::None && places_ && holds_place(stack)) fit = Fit::Unqualified;
+  if (fit == Fit::None && places_ && holds_place(*places_, stack)) fit = Fit::Unqualified;
   if (function >= fits_.size()) fits_.resize(function + 1);
   fits_[function] = fit;
   best_ = std::max(best_, fit);
 }
 
-bool FunctionChoice::holds_place(const Stack& stack) const {
+bool FunctionChoice::holds_place(const CodeMatcher& places, const Stack& stack) const {
   const std::string& name = names_[stack.top().function].name;
   const auto holds_range = [&](const CodeRange& range) { return range.binary->function(range.start).name == name; };
   const auto holds_address = [&](u64 address) {
     const Mapping* mapping = session_.timeline().find(stack.thread().task.space, address);
     return mapping != nullptr && binary_of(*mapping).function(mapping->offset_of(address)).name == name;
   };
-  return std::ranges::any_of(places_->ranges(), holds_range) ||
-         std::ranges::any_of(places_->addresses(), holds_address);
+  return std::ranges::any_of(places.ranges(), holds_range) || std::ranges::any_of(places.addresses(), holds_address);
 }
 
 std::vector<std::string> FunctionChoice::chosen_names() const {

@@ -33,7 +33,7 @@ class FunctionChoice {
 
  private:
   void judge(const Stack& stack);
-  bool holds_place(const Stack& stack) const;
+  bool holds_place(const CodeMatcher& places, const Stack& stack) const;
 
   Session& session_;
   const FunctionNames& names_;

@@ -77,7 +77,7 @@ class ChargeLocator {
 
   const std::vector<NodeTime>& shares_of(const Charge& charge);
   NodeId node_of(ChainId chain, Cause::Kind kind);
-  NodeId below(NodeId parent, BlockId block, unsigned instruction);
+  NodeId below(NodeId parent, BlockId id, unsigned instruction);
 
   Session& session_;
   const ChargeLog& log_;
