@@ -36,7 +36,7 @@ std::unique_ptr<FileImage> unpack_zstd(Bytes packed) {
 std::unique_ptr<FileImage> unpack_with_libdw(Bytes packed) {
   start_libelf();
   const Descriptor file(memfd_create("packed", MFD_CLOEXEC));
-  const bool written = write(file.get(), packed.data(), packed.size()) == static_cast<ssize_t>(packed.size());
+  const bool written = pwrite(file.get(), packed.data(), packed.size(), 0) == static_cast<ssize_t>(packed.size());
   const ElfHandle elf(written ? dwelf_elf_begin(file.get()) : nullptr, elf_end);
   size_t size = 0;
   const char* plain = elf ? elf_rawfile(elf.get(), &size) : nullptr;

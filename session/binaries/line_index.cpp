@@ -32,8 +32,8 @@ class RangeIndex {
   /// Of those that hold `address`, the one that starts last, and then the one added last; or kNone.
   size_t find(u64 address) const {
     auto at = std::partition_point(ranges_.begin(), ranges_.end(), [&](auto& r) { return r.start <= address; });
-    while (at != ranges_.begin() && address < (--at)->reach) {
-      if (address < at->end) return at->number;
+    for (; at != ranges_.begin() && address < at[-1].reach; --at) {
+      if (address < at[-1].end) return at[-1].number;
     }
     return kNone;
   }

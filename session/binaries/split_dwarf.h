@@ -24,8 +24,8 @@ class SplitDwarf {
  public:
   SplitDwarf(DebugSections& binary, const DwarfSources& sources) : binary_(binary), sources_(sources) {}
 
-  /// Nothing if no file has the unit with the skeleton's id. Throws std::runtime_error if one cannot be loaded.
-  std::optional<SplitUnit> open(Dwarf_Die* skeleton);
+  /// Nothing if no file has the unit with this skeleton's id. Throws std::runtime_error if one cannot be loaded.
+  std::optional<SplitUnit> open(Dwarf_Die* die);
 
  private:
   struct Skeleton;

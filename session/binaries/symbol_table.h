@@ -66,6 +66,7 @@ class SymbolTable {
 
   std::vector<Symbol> all() const {
     std::vector<Symbol> symbols;
+    symbols.reserve(size());
     for (const SymbolList::Key& key : list_.order_) symbols.push_back(symbol(key.index));
     return symbols;
   }
