@@ -8,6 +8,8 @@
 #include <csignal>
 #include <mutex>
 
+#include "session/bus_errors.h"
+
 namespace ptdecode {
 
 /// A signal handler may take no lock, so mappings are listed in a fixed table of atomics.
@@ -24,8 +26,7 @@ std::array<FileMapping::Slot, FileMapping::kMost> mapping_slots;
 std::atomic<size_t> slots_ever_used;
 FileMapping::Slot* first_free_slot = nullptr;
 std::mutex slots_mutex;
-struct sigaction earlier_bus_action;
-size_t system_page_size = 0;
+bool catches_bus_errors = false;
 
 FileMapping::Slot* slot_around(const void* address) {
   for (FileMapping::Slot& slot : std::span(mapping_slots).first(slots_ever_used)) {
@@ -37,47 +38,33 @@ FileMapping::Slot* slot_around(const void* address) {
 
 /// The offset in the mapping of the page that holds `address`.
 size_t page_in(const FileMapping::Slot& slot, const void* address) {
-  return (static_cast<const u8*>(address) - slot.start.load()) / system_page_size * system_page_size;
+  const size_t page_size = getpagesize();
+  return (static_cast<const u8*>(address) - slot.start.load()) / page_size * page_size;
 }
 
-void on_bus_error(int signal, siginfo_t* info, void* context) {
+void on_bus_error(int signal, siginfo_t* info, void* /*context*/) {
   if (FileMapping::Slot* slot = info->si_code == BUS_ADRERR ? slot_around(info->si_addr) : nullptr) {
     slot->shrunk = true;
     const size_t lost = page_in(*slot, info->si_addr);
     constexpr int kFlags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED;
     if (mmap(slot->start + lost, slot->size - lost, PROT_READ, kFlags, -1, 0) != MAP_FAILED) return;
   }
-  if (earlier_bus_action.sa_handler == SIG_DFL || earlier_bus_action.sa_handler == SIG_IGN) {
-    sigaction(SIGBUS, &earlier_bus_action, nullptr);
-    raise(signal);
-  } else if ((earlier_bus_action.sa_flags & SA_SIGINFO) != 0) {
-    earlier_bus_action.sa_sigaction(signal, info, context);
-  } else {
-    earlier_bus_action.sa_handler(signal);
-  }
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
 }
-
-/// Installed for as long as this code is loaded.
-struct BusErrorHandler {
-  BusErrorHandler() {
-    system_page_size = getpagesize();
-    struct sigaction action {};
-    action.sa_sigaction = on_bus_error;
-    action.sa_flags = SA_SIGINFO | SA_ONSTACK;
-    sigaction(SIGBUS, &action, &earlier_bus_action);
-  }
-
-  ~BusErrorHandler() {
-    struct sigaction current {};
-    sigaction(SIGBUS, nullptr, &current);
-    if (current.sa_sigaction == on_bus_error) sigaction(SIGBUS, &earlier_bus_action, nullptr);
-  }
-};
 
 }  // namespace
 
+void catch_bus_errors() {
+  struct sigaction action {};
+  action.sa_sigaction = on_bus_error;
+  action.sa_flags = SA_SIGINFO;
+  catches_bus_errors = sigaction(SIGBUS, &action, nullptr) == 0;
+}
+
+bool bus_errors_are_caught() { return catches_bus_errors; }
+
 std::unique_ptr<FileMapping> FileMapping::map(int file, u64 size) {
-  static const BusErrorHandler handler;
   const std::lock_guard lock(slots_mutex);
   if (first_free_slot == nullptr && slots_ever_used == kMost) {
     errno = ENFILE;

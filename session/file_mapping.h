@@ -23,10 +23,8 @@ struct FileVersion {
   i64 nanoseconds = 0;
 };
 
-/// A read-only mapping of a file that does not kill the process when the file shrinks, as `cp` over it makes it do.
-///
-/// Reading such a page raises SIGBUS. The first mapping installs a handler, which puts zeros in the place of the lost
-/// pages and sets `has_shrunk`; the owner must then give up its results. Any other SIGBUS goes to the earlier handler.
+/// A read-only mapping of a file. If the file shrinks, as `cp` over it makes it do, reading a lost page raises SIGBUS.
+/// After `catch_bus_errors` it gives zeros and sets `has_shrunk` instead; the owner must then give up its results.
 class FileMapping {
  public:
   /// Half of Linux's default vm.max_map_count: the process needs mappings for other things too.

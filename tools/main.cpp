@@ -4,6 +4,7 @@
 #include <system_error>
 
 #include "ptdecode/text.h"
+#include "session/bus_errors.h"
 #include "tools/parser.h"
 #include "tools/perf_link.h"
 #include "tools/shared_options.h"
@@ -54,6 +55,7 @@ int dispatch(const std::vector<std::string>& arguments, bool as_perf) {
 int run(int argc, char** argv) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  catch_bus_errors();
   const bool as_perf = is_named_perf();
   int status = kFailure;
   std::vector<std::string> lines;

@@ -7,6 +7,7 @@
 #include <system_error>
 
 #include "ptdecode/errors.h"
+#include "session/bus_errors.h"
 #include "session/perfdata/storage.h"
 #include "session/text_file.h"
 
@@ -24,25 +25,29 @@ std::unique_ptr<FileImage> FileImage::open(const std::string& path, std::string&
   image->path_ = path;
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (file.get() >= 0 && image->load(file.get())) return image;
-  error = errno == 0 ? "shrank while it was read" : "cannot be read (" + std::generic_category().message(errno) + ")";
+  error = errno == 0 ? "changed while it was read" : "cannot be read (" + std::generic_category().message(errno) + ")";
   return nullptr;
 }
 
-/// On failure errno gives the cause, or is 0 if the file ended too soon.
+/// On failure errno gives the cause, or is 0 if the file changed meanwhile.
 bool FileImage::load(int file) {
-  constexpr u64 kLargestCopy = 16 << 10;  // as the files of `perf inject --jit`, which may outnumber the mappings
+  // Small files, as those of `perf inject --jit`, may outnumber the mappings that a process can have. And where a
+  // mapped file that shrinks would end the process, a copy is worth more.
+  const u64 largest_copy = bus_errors_are_caught() ? 16 << 10 : 16 << 20;
   struct stat status {};
   if (fstat(file, &status) != 0) return false;
   device_and_inode_ = {status.st_dev, status.st_ino};
   version_ = FileVersion(status);
-  if (version_.size > kLargestCopy) {
+  if (version_.size > largest_copy) {
     mapping_ = FileMapping::map(file, version_.size);
     if (mapping_) bytes_ = mapping_->bytes();
     if (mapping_ || errno != ENFILE) return mapping_ != nullptr;
   }
   copy_.resize(version_.size);
   bytes_ = copy_;
-  return read_exactly(file, 0, copy_);
+  if (!read_exactly(file, 0, copy_) || fstat(file, &status) != 0) return false;
+  errno = 0;
+  return FileVersion(status) == version_ || FileVersion(status).size > version_.size;  // a jitdump file may be growing
 }
 
 std::unique_ptr<FileImage> FileImage::copy_of(Bytes bytes) {

@@ -1,11 +1,11 @@
 // Files that change while they are in use, and more of them than a process may map.
 #include <csignal>
-#include <fstream>
 
 #include "decoder/code/block_cache.h"
 #include "ptdecode/check.h"
 #include "ptdecode/errors.h"
 #include "session/binaries/file_image.h"
+#include "session/bus_errors.h"
 #include "tests/session/binaries/workshop.h"
 
 namespace ptdecode::test {
@@ -15,10 +15,25 @@ using testing::Contains;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
+using UnguardedDeathTest = Workshop;  // such suites run first, so nothing catches bus errors yet
+
+TEST_F(UnguardedDeathTest, TheLibraryHandlesNoSignalAndStillSurvivesABinaryThatShrinks) {
+  const auto read_after_shrinking = [&] {
+    shell("cp /bin/sh program");
+    open();
+    const Bytes code = map(at("program")).bytes(0);
+    shell(": >program");
+    std::_Exit(code[1]);
+  };
+  EXPECT_EXIT(read_after_shrinking(), testing::ExitedWithCode('E'), "");
+  EXPECT_FALSE(bus_errors_are_caught());
+}
+
 class ChangingFiles : public Workshop {
  protected:
   /// Old enough for any change to show in their times.
   ChangingFiles() {
+    catch_bus_errors();
     shell("cp -r " PTDECODE_SOURCE "/testdata/demo/* .; cp /bin/sh program; touch -d 2001-01-01 *.data program");
   }
 
@@ -71,6 +86,7 @@ TEST_F(ChangingFiles, OtherBusErrorsStillEndTheProcess) {
 }
 
 TEST(ManyFiles, ThoseBeyondTheMappingsAreRead) {
+  catch_bus_errors();
   const TempDir folder;
   write_file(folder / "file", std::string(20'000, 'x'));
   std::vector<std::unique_ptr<FileImage>> images(FileMapping::kMost + 10);
