@@ -22,6 +22,7 @@ LibiptDecoder::LibiptDecoder(const Stream& stream, const Context& context, const
     : stream_(stream), context_(context) {
   pt_config_init(&config_);
   pt_cpu& cpu = config_.cpu;
+  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): a wrong number only selects no errata
   if (std::sscanf(cpuid.c_str(), "GenuineIntel,%4hu,%3hhu,%3hhu", &cpu.family, &cpu.model, &cpu.stepping) >= 2) {
     cpu.vendor = pcv_intel;
     pt_cpu_errata(&config_.errata, &cpu);  // none for a cpu that it does not know
