@@ -7,7 +7,7 @@
 #include <cstring>
 
 #include "ptdecode/errors.h"
-#include "tools/shared_options.h"
+#include "tools/saved_stacks.h"
 #include "tools/terminal.h"
 
 namespace ptdecode::tools {
@@ -59,6 +59,7 @@ class Calls final : public Command {
 
   int run() override {
     check_options();
+    saved_ = has_saved_stacks(input_);
     const CallLayout layout{format_, calls_.explain, use_colour()};
     calls_.explain &= format_ != CallFormat::Csv;
     const CallProfile profile = measure();
@@ -67,7 +68,7 @@ class Calls final : public Command {
     write_calls(profile, layout, print);
     if (format_ == CallFormat::Text && profile.explanation) advise(profile);
     if (format_ == CallFormat::Csv && !profile.clock_note.empty()) complain(profile.clock_note);
-    if (!profile.slowest.empty()) return 0;
+    if (!profile.slowest.empty() || saved_) return 0;
     if (!calls_.function.empty()) complain("no call of " + calls_.function + " was seen whole");
     if (!calls_.from.empty()) complain("no span reached " + calls_.to);
     return 0;
@@ -86,6 +87,7 @@ class Calls final : public Command {
 
   CallProfile measure() {
     calls_.filter = decode_.filter;
+    if (saved_) return measure_calls(sum_stacks(input_, decode_, calls_.inlines), calls_);
     if (input_.has_several()) {
       calls_.decode = decode_.options_without_times();
       return measure_calls(input_.recordings(decode_.times()), calls_);
@@ -125,6 +127,7 @@ class Calls final : public Command {
   DecodeChoice decode_;
   CallOptions calls_;
   bool has_limit_ = false;
+  bool saved_ = false;  ///< some inputs are saved stacks
   CallFormat format_ = CallFormat::Text;
 };
 

@@ -45,7 +45,7 @@ class Export final : public Command {
       exporter->declare(format_options_);
       for (const std::string& format : family->formats) exporters_[format] = exporter;
     }
-    format_options_.of({"folded", "pprof", "html", "perfetto", "chrome", "sqlite"})
+    format_options_.of({"folded", "pprof", "html", "stacks", "perfetto", "chrome", "sqlite"})
         .flag("--inline", request_.inlines, "Inlined functions are frames");
     request_.input.declare(options);
     options.value("--format", "NAME", request_.format, ("One of " + format_names()).c_str());

@@ -3,6 +3,7 @@
 #include "output/output_file.h"
 #include "ptdecode/stacks.h"
 #include "tools/export.h"
+#include "tools/saved_stacks.h"
 #include "tools/terminal.h"
 
 namespace ptdecode::tools {
@@ -43,6 +44,12 @@ class Stacks final : public Exporter {
     StackOptions options{{}, request.decode.filter, format, weight_};
     options.inlines = request.inlines;
     options.max_stack = max_stack_;
+    if (has_saved_stacks(request.input)) {
+      request.write([&](const TextSink& sink) {
+        write_stacks(sum_stacks(request.input, request.decode, request.inlines), options, sink);
+      });
+      return 0;
+    }
     if (request.input.has_several()) {
       options.decode = request.decode.options_without_times();
       const RecordingSet recordings = request.input.recordings(request.decode.times());

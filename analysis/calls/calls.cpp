@@ -9,7 +9,8 @@
 #include "analysis/calls/resolution.h"
 #include "analysis/calls/span_timer.h"
 #include "analysis/common/aggregation.h"
-#include "analysis/stacks/call_table.h"
+#include "analysis/common/function_name.h"
+#include "analysis/stacks/stack_profile.h"
 #include "ptdecode/errors.h"
 
 namespace ptdecode {
@@ -195,6 +196,25 @@ class CallSum final : public Aggregation {
 };
 
 }  // namespace
+
+CallProfile measure_calls(const StackProfile& profile, const CallOptions& options) {
+  if (options.explain || has_span(options))
+    throw CannotAnswer("saved stacks hold no single calls to explain or divide");
+  FunctionNames names({});
+  profile.data().describe_all(names);
+  CallProfile calls = profile.data().table.profile(names, profile.data().timed);
+  std::vector<FunctionCalls>& rows = calls.functions;
+  if (!options.function.empty()) {
+    std::vector<std::string_view> all;
+    for (FunctionId id = kAbsences; id < names.size(); ++id) all.emplace_back(names[id].name);
+    const std::vector<std::string_view> chosen = best_matches(options.function, all);
+    std::erase_if(rows, [&](const FunctionCalls& row) { return std::ranges::count(chosen, row.function) == 0; });
+    if (rows.empty()) throw_never_ran(options.function, names);
+  }
+  sort_rows(rows, options.order);
+  if (options.top != 0 && rows.size() > options.top) rows.resize(options.top);
+  return calls;
+}
 
 CallProfile measure_calls(const Trace& trace, const CallOptions& options) {
   CallSum sum(options);

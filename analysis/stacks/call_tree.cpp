@@ -2,21 +2,19 @@
 
 #include <algorithm>
 #include <tuple>
-#include <utility>
 
 namespace ptdecode {
-namespace {
-
-// When the stacks' own trees have grown by this much, they are merged early. Callers that turn up later then miss
-// what came before.
-constexpr size_t kMaxNewNodes = 1 << 20;
-
-}  // namespace
 
 CallTree::NodeId CallTree::add(NodeId parent, FunctionId function, LineId line) {
   nodes_.push_back({parent, function, line});
   link(nodes_.size() - 1);
   return nodes_.size() - 1;
+}
+
+void CallTree::clear() {
+  nodes_.assign(2, {});
+  std::ranges::fill(slots_, 0);
+  root_ = 1;
 }
 
 void CallTree::link(NodeId id) {
@@ -113,80 +111,6 @@ void CallTree::sort(const FunctionNames& functions) {
       node.first_child = id;
     }
   }
-}
-
-void TreeBuilder::descend(Growing& growing, const Frame& frame) {
-  const size_t before = growing.tree.size();
-  growing.top = growing.tree.child(growing.top, frame.function, by_line_ ? frame.line : 0);
-  if (growing.tree.size() != before && ++new_nodes_ >= kMaxNewNodes) merge_all();
-}
-
-void TreeBuilder::enter(const Stack& stack) {
-  Growing& growing = growing_[stack];
-  if (by_line_) growing.charged.emplace_back();
-  descend(growing, stack.top());
-}
-
-void TreeBuilder::leave(const Stack& stack, bool /*whole*/) {
-  Growing& growing = growing_[stack];
-  if (by_line_) {
-    leave_line(stack);
-    return growing.charged.pop_back();
-  }
-  CallTree::Node& node = growing.tree[growing.top];
-  if (functions_[node.function].shown) node.self += stack.self();
-  growing.top = node.parent;
-}
-
-void TreeBuilder::leave_line(const Stack& stack) {
-  if (!by_line_) return;
-  Growing& growing = growing_[stack];
-  CallTree::Node& node = growing.tree[growing.top];
-  const Cost before = std::exchange(growing.charged.back(), stack.self());
-  if (functions_[node.function].shown) node.self += stack.self() - before;
-  growing.top = node.parent;
-}
-
-void TreeBuilder::enter_line(const Stack& stack) {
-  if (by_line_) descend(growing_[stack], stack.top());
-}
-
-void TreeBuilder::adopt(const Stack& stack, FunctionId caller) {
-  Growing& growing = growing_[stack];
-  growing.tree.add_outermost(caller);
-  growing.top = growing.tree.root();
-  if (++new_nodes_ >= kMaxNewNodes) merge_all();
-}
-
-void TreeBuilder::graft(const Stack& stack, const Stack& later, FunctionId /*callee*/) {
-  const Growing scion = std::exchange(growing_[later], {});
-  Growing& stock = growing_[stack];
-  stock.tree.merge(scion.tree, stock.top);
-}
-
-void TreeBuilder::finish(const Stack& stack) {
-  Growing& growing = growing_[stack];
-  new_nodes_ -= std::min(new_nodes_, growing.tree.size() - CallTree().size());
-  merge(growing);
-}
-
-/// Leaves only the path to the top frame.
-void TreeBuilder::merge(Growing& growing) {
-  Growing old = std::exchange(growing, {});
-  growing.charged = std::move(old.charged);
-  std::vector<CallTree::Node> path;
-  for (auto id = old.top; id != old.tree.root(); id = old.tree[id].parent) path.push_back(old.tree[id]);
-  for (; !path.empty(); path.pop_back()) {
-    growing.top = growing.tree.child(growing.top, path.back().function, path.back().line);
-  }
-
-  if (old.tree.size() > merged_.size()) std::swap(old.tree, merged_);
-  overflowed_ |= !merged_.merge(old.tree, merged_.root(), kMaxNodes);
-}
-
-void TreeBuilder::merge_all() {
-  for (Growing& growing : growing_.all()) merge(growing);
-  new_nodes_ = 0;
 }
 
 }  // namespace ptdecode

@@ -34,6 +34,9 @@ class CallTree {
     return found != 0 ? found : add(parent, function, line);
   }
 
+  /// Keeps the memory.
+  void clear();
+
   /// Puts a frame of `function` below all stacks.
   void add_outermost(FunctionId function);
 
@@ -81,48 +84,6 @@ class CallTree {
   std::vector<Node> nodes_ = std::vector<Node>(2);
   std::vector<NodeId> slots_ = std::vector<NodeId>(16);  ///< a hash table by parent and function
   NodeId root_ = 1;
-};
-
-/// Grows a tree for each stack, because its callers may turn up later, and merges it into one when the stack ends.
-class TreeBuilder final : public StackObserver {
- public:
-  /// Of the merged tree; they take 48 bytes each.
-  static constexpr size_t kMaxNodes = 1 << 22;
-
-  /// `by_line` needs StackDetail::lines.
-  explicit TreeBuilder(const FunctionNames& functions, bool by_line = false)
-      : functions_(functions), by_line_(by_line) {}
-
-  void enter(const Stack& stack) override;
-  void leave(const Stack& stack, bool whole) override;
-  void leave_line(const Stack& stack) override;
-  void enter_line(const Stack& stack) override;
-  void adopt(const Stack& stack, FunctionId caller) override;
-  void graft(const Stack& stack, const Stack& later, FunctionId callee) override;
-  void finish(const Stack& stack) override;
-
-  CallTree& tree() { return merged_; }
-
-  /// Whether there were more than kMaxNodes distinct stacks.
-  bool overflowed() const { return overflowed_; }
-
- private:
-  struct Growing {
-    CallTree tree;
-    CallTree::NodeId top = tree.root();
-    std::vector<Cost> charged;  ///< by line only: what of each frame's own cost is in the tree already
-  };
-
-  void descend(Growing& growing, const Frame& frame);
-  void merge(Growing& growing);
-  void merge_all();
-
-  const FunctionNames& functions_;
-  bool by_line_;
-  PerStack<Growing> growing_;
-  size_t new_nodes_ = 0;  ///< since the last `merge_all`
-  CallTree merged_;
-  bool overflowed_ = false;
 };
 
 }  // namespace ptdecode

@@ -46,6 +46,9 @@ struct FunctionInfo {
   std::string path{};      ///< of the binary
   std::string build_id{};  ///< in hex; empty if there is none
 
+  /// It is named after its address, so it may really be the `.cold` part of another.
+  bool is_stripped() const { return name.starts_with(binary + "+0x"); }
+
   /// Sorts functions alike in every run.
   auto order() const { return std::tie(name, path, build_id); }
 };

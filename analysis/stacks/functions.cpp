@@ -74,9 +74,8 @@ Site Functions::add_site(Edge edge, const Layout& layout) {
   first_parts_[index] = parts_.size();
   const bool changes_scope = site.has_parts && add_parts(block, mapping, address, site.transfer);
 
-  // 32-bit Arm has many ways to return, not all of which look like it.
-  const bool may_return = site.transfer == Transfer::IndirectJump && block.isa() > Isa::A64;
-  site.stops = changes_scope || detail_.every_block ? 3 : site.transfer >= Transfer::Call || may_return ? 2 : 0;
+  site.may_return = site.transfer == Transfer::IndirectJump && block.isa() > Isa::A64;
+  site.stops = changes_scope || detail_.every_block ? 3 : site.transfer >= Transfer::Call || site.may_return ? 2 : 0;
   return sites_[index] = site;
 }
 

@@ -63,7 +63,9 @@ struct Site {
   u8 count = 0;   ///< instructions
   Transfer transfer = Transfer::Jump;
   u8 stops = 0;  ///< bit 0 or, if the edge is taken, bit 1 says that there is work even if the scope stays
-  Role role : 6 = Role::Ordinary;
+  Role role : 5 = Role::Ordinary;
+  bool may_return : 1 =
+      false;  ///< its indirect jump: 32-bit Arm has many ways to return, not all of which look like it
   bool entry : 1 = false;
   bool has_parts : 1 = false;  ///< its BlockParts say more than this does
 };

@@ -18,18 +18,34 @@ class Histogram {
   }
 
   void add(u64 value) {
-    const u32 bucket = bucket_of(value);
+    ++count_in(bucket_of(value));
+    widen(value, value);
+  }
+
+  /// The two halves of `add`, for values that come in bulk.
+  u64& count_in(u32 bucket) {
     if (bucket - first_ >= counts_.size()) [[unlikely]] {
       cover(bucket);
     }
-    ++counts_[bucket - first_];
-    min_ = std::min(min_, value);
-    max_ = std::max(max_, value);
+    return counts_[bucket - first_];
+  }
+  void widen(u64 least, u64 most) {
+    min_ = std::min(min_, least);
+    max_ = std::max(max_, most);
+  }
+
+  /// Calls `visit(bucket, count)` for those that are not empty, in rising order.
+  template <class Visit>
+  void for_each_bucket(const Visit& visit) const {
+    for (u32 index = 0; index < counts_.size(); ++index) {
+      if (counts_[index] != 0) visit(first_ + index, counts_[index]);
+    }
   }
 
   void merge(const Histogram& other);
 
   u64 count() const;
+  u64 min() const { return min_; }
   u64 max() const { return max_; }
 
   /// The value that `percent` of all do not exceed; 0 if there is none.

@@ -26,6 +26,7 @@ void Stack::reach(LineId line, u64 address, Arrival arrival) {
     if (top().line != place.caller) reach(place.caller, address, arrival);
     return push({address, place.function, line}, arrival, Link::Inlined, 0);
   }
+  if (index + 1 < pool_.floor_depth) pool_.floor->lower_to(index + 1);
   pop_to(index + 1, true);
   if (frames_.back().line == line || !pool_.code.detail().lines) {
     frames_.back().line = line;
@@ -41,6 +42,30 @@ void Stack::replace(const Target& to) {
   const u64 return_address = real_top().return_address;
   leave();
   enter(to, to.entry ? Arrival::Jumped : Arrival::Unseen, link, return_address);
+}
+
+PieceOfStack PieceOfStack::since(const PieceOfStack& start) const {
+  PieceOfStack piece{clock - start.clock, floor_callees - start.floor_callees, absences, floor_line};
+  for (size_t kind = 0; kind < kAbsences; ++kind) piece.absences[kind] -= start.absences[kind];
+  return piece;
+}
+
+void Stack::append(const PieceOfStack& piece, std::span<const Frame> open) {
+  frames_.back().callees += piece.floor_callees;
+  frames_.back().line = piece.floor_line;
+  for (Frame frame : open) {
+    u32& bucket = outermost_[frame.function % outermost_.size()];
+    frame.recursive = holds(frame.function);
+    frame.host = frame.link == Link::Inlined ? top().host : frames_.size();
+    frame.same_bucket = bucket;
+    frame.interruption = interruptions_;
+    frame.start += clock_;
+    frame.wall += thread_->now;
+    frames_.push_back(frame);
+    if (!frame.recursive) bucket = frames_.size();
+  }
+  clock_ += piece.clock;
+  for (size_t kind = 0; kind < kAbsences; ++kind) absences_[kind] += piece.absences[kind];
 }
 
 void Stack::start_clock() {

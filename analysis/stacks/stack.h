@@ -118,7 +118,47 @@ struct StackDoubts {
 /// Past this depth a stack starts anew, as if the trace began there.
 inline constexpr size_t kMaxStackDepth = 1 << 16;
 
-/// What all stacks of one run share.
+/// What a worker leaves to the merging thread, because the rule for it needs frames below the worker's floor.
+struct Deferred {
+  enum class Kind : u8 {
+    Nothing,
+    Branch,        ///< a `transfer` from before the address `next`
+    Continuation,  ///< after untraced code, not at `next` as was expected
+    Reappearance,
+    LeaveInlined,  ///< the top `count` frames end
+  };
+
+  Kind kind = Kind::Nothing;
+  Transfer transfer = Transfer::Jump;
+  u32 count = 0;
+  u64 next = 0;
+  Target to{};
+};
+
+/// On a worker, stands for the unknown part of a stack. See summing_observer.h.
+class Floor {
+ public:
+  /// Afterwards the stack is just the frames that `deferred.to` is in.
+  virtual void defer(const Deferred& deferred) = 0;
+
+  /// Ends all frames past this depth, some of which are inlined ones of the floor.
+  virtual void lower_to(size_t depth) = 0;
+
+ protected:
+  ~Floor() = default;
+};
+
+/// What running a piece does to a stack, apart from adding frames.
+struct PieceOfStack {
+  Cost clock;
+  Cost floor_callees;  ///< of the floor's top frame
+  std::array<u64, kAbsences> absences{};
+  LineId floor_line = 0;
+
+  PieceOfStack since(const PieceOfStack& start) const;
+};
+
+/// What all stacks of one run, or of one worker, share.
 struct StackPool {
   Functions& code;
   const FunctionNames& functions = code.names();
@@ -126,6 +166,11 @@ struct StackPool {
   std::vector<u32> free_ids{};
   u32 ids = 0;
   StackDoubts doubts{};
+  size_t most_frames = kMaxStackDepth;
+
+  /// Null and 0, except on a worker.
+  Floor* floor = nullptr;
+  size_t floor_depth = 0;
 
   /// Of the step that is being followed.
   const Flow* flow = nullptr;
@@ -175,6 +220,12 @@ class Stack {
   /// What the top frame has cost so far.
   Cost total() const { return clock_ - top().start; }
   Cost self() const { return total() - top().callees; }
+
+  /// The own cost of any frame.
+  Cost self_of(size_t index) const {
+    return (index + 1 == frames_.size() ? clock_ : frames_[index + 1].start) - frames_[index].start -
+           frames_[index].callees;
+  }
 
   bool holds(FunctionId function) const {
     u32 depth = outermost_[function % outermost_.size()];
@@ -241,6 +292,13 @@ class Stack {
   void push_copy(const Frame& frame) {
     push({frame.address, frame.function, frame.line, frame.role}, Arrival::Unseen, frame.link, frame.return_address);
   }
+
+  PieceOfStack piece_above(size_t floor) const {
+    return {clock_, frames_[floor - 1].callees, absences_, frames_[floor - 1].line};
+  }
+
+  /// Runs a piece whose floor is the top, and tells no observer. The times of the `open` frames count from its start.
+  void append(const PieceOfStack& piece, std::span<const Frame> open);
 
   /// From now on it belongs to this thread. `gate` may be null.
   void move_to(const TracedThread& thread, CallGate* gate) {

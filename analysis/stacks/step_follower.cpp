@@ -45,7 +45,9 @@ class StepFollower::Pace {
   u32 charged_ = 0;
 };
 
-void StepFollower::arrive(const Target& start, u64 tick, ThreadTracker& thread) const {
+void StepFollower::arrive(const Step& step, const Target& start, u64 tick, ThreadTracker& thread) {
+  pool_.flow = step.flow->get();
+  pool_.layout = step.stretch.layout;
   TracedThread& traced = thread.thread();
   const u64 now = time_of(tick, traced);
   if (!thread.connected()) {
@@ -78,13 +80,11 @@ void StepFollower::run_parts(const Edge* edge, const Layout& layout, u32 before,
 
 void StepFollower::follow_edges(const Step& step, ThreadTracker& thread) {
   const Layout& layout = *step.stretch.layout;
-  pool_.flow = step.flow->get();
-  pool_.layout = &layout;
   const Blocks blocks = code_.blocks();
   const Edge* edge = step.stretch.begin;
   const Edge* const last = step.stretch.end - 1;
   Site site = code_.site(*edge, layout);
-  arrive(code_.target(edge, site, layout.address(blocks[*edge])), step.time, thread);
+  arrive(step, start_of(step), step.time, thread);
 
   const TracedThread& traced = thread.thread();
   const u32 instructions = step.instructions_through - step.instructions_before;
@@ -105,8 +105,10 @@ void StepFollower::follow_edges(const Step& step, ThreadTracker& thread) {
     return ((site.stops >> static_cast<int>(edge->taken()) & 1) | (next.scope ^ site.scope)) != 0;
   };
   const auto follow = [&](u64 after, const Target& to) {
-    if (edge->taken() && site.transfer != Transfer::Jump) return thread.follow(site.transfer, after, to);
-    thread.go_on_at(to);
+    const bool only_jumps =
+        site.transfer == Transfer::Jump || (site.transfer == Transfer::IndirectJump && !site.may_return &&
+                                            to.function == thread.stack().real_top().function);
+    edge->taken() && !only_jumps ? thread.follow(site.transfer, after, to) : thread.go_on_at(to);
   };
 
   for (; edge != last; ++edge) {
@@ -134,9 +136,7 @@ void StepFollower::follow_edges(const Step& step, ThreadTracker& thread) {
   } else if (edge->taken()) {
     Target to = target_at(step, exit);
     to.edge = edge + 1;
-    // As in the loop, a jump within a function is no business of the rules.
-    const bool matters = site.stops != 0 || to.function != thread.stack().real_top().function;
-    matters ? follow(after, to) : thread.go_on_at(to);
+    follow(after, to);
   }
   if (!traits_.timed) return;
   const u64 before = traced.now;

@@ -23,8 +23,20 @@ class StepFollower {
   /// For a mark of the kind Branch.
   void follow_branch(const Step& step, ThreadTracker& thread);
 
-  /// The first half of `follow_edges`: the thread is at `start` at this tick.
-  void arrive(const Target& start, u64 tick, ThreadTracker& thread) const;
+  /// Whether the thread's time is later than the tick.
+  bool is_past(u64 tick, const TracedThread& thread) const {
+    return traits_.timed && thread.now > traits_.conversion.to_ns(tick);
+  }
+
+  /// Of a stretch that is not empty.
+  Target start_of(const Step& step) {
+    const Layout& layout = *step.stretch.layout;
+    const Edge* const edge = step.stretch.begin;
+    return code_.target(edge, code_.site(*edge, layout), layout.address(code_.blocks()[*edge]));
+  }
+
+  /// What comes before a step's edges: the thread is at `start` at this tick.
+  void arrive(const Step& step, const Target& start, u64 tick, ThreadTracker& thread);
 
  private:
   class Pace;

@@ -13,10 +13,31 @@ bool continues(u64 expected, u64 address) { return expected != 0 && expected - a
 
 }  // namespace
 
+/// Returns whether this is a worker's tracker, which has then left the matter to the merging thread.
+bool ThreadTracker::defers(const Deferred& deferred) {
+  if (pool_.floor != nullptr) pool_.floor->defer(deferred);
+  return pool_.floor != nullptr;
+}
+
+void ThreadTracker::follow_deferred(const Deferred& deferred) {
+  switch (deferred.kind) {
+    case Deferred::Kind::Nothing: return;
+    case Deferred::Kind::Branch: return follow(deferred.transfer, deferred.next, deferred.to);
+    case Deferred::Kind::Continuation: continue_at(deferred.next, deferred.to); return go_on_at(deferred.to);
+    case Deferred::Kind::Reappearance: return reappear(deferred.to);
+    case Deferred::Kind::LeaveInlined: return stack().pop_to(stack().depth() - deferred.count, true);
+  }
+}
+
+void ThreadTracker::replace(const Target& to) {
+  if (stack().has_caller() || !defers({Deferred::Kind::Branch, Transfer::Jump, 0, 0, to})) stack().replace(to);
+}
+
 void ThreadTracker::follow_unusual(Transfer transfer, u64 next, const Target& to) {
   const HabitRule habit = habit_for(stack().real_top().role, transfer, to.role);
+  if (habit != nullptr && defers({Deferred::Kind::Branch, transfer, 0, next, to})) return;
   const bool followed = (habit != nullptr && habit(stacks_, next, to)) || follow_near(transfer, next, to);
-  if (!followed) follow_far(transfer, to);
+  if (!followed) follow_far(transfer, next, to);
   go_on_at(to);
 }
 
@@ -27,7 +48,8 @@ bool ThreadTracker::follow_near(Transfer transfer, u64 next, const Target& to) {
   switch (transfer) {
     case Transfer::Jump: return true;
     case Transfer::IndirectJump:
-      if (to.entry || !to_caller) return to.entry || to.function == frame.function;
+      if (to.entry) return true;
+      if (!to_caller) return to.function == frame.function && stack().has_caller();
       stack().leave();
       return true;
     case Transfer::Call:
@@ -41,9 +63,9 @@ bool ThreadTracker::follow_near(Transfer transfer, u64 next, const Target& to) {
       }
       if (frame.link != Link::InnerCall || !stack().has_caller()) return false;
       stack().leave();  // a retpoline: the return is an indirect jump of the frame below
-      if (!follow_near(Transfer::IndirectJump, next, to)) jump(to);
+      follow_unusual(Transfer::IndirectJump, next, to);
       return true;
-    case Transfer::TrapReturn: return false;
+    case Transfer::TrapReturn: return leave_kernel(to);
   }
   return false;
 }
@@ -62,15 +84,17 @@ bool ThreadTracker::call(Transfer transfer, u64 next, const Target& to) {
 }
 
 /// The rules that search the stack, or other stacks.
-void ThreadTracker::follow_far(Transfer transfer, const Target& to) {
+void ThreadTracker::follow_far(Transfer transfer, u64 next, const Target& to) {
+  if (defers({Deferred::Kind::Branch, transfer, 0, next, to})) return;
   if (transfer == Transfer::IndirectJump) return jump(to);
   if (transfer == Transfer::Return) return return_elsewhere(to);
-  leave_kernel(to);
+  stack().pop_to(1, true);  // from the kernel, and the way in was not seen
+  underflow(to);
 }
 
 void ThreadTracker::enter(const Target& to, Arrival arrival, Link link, u64 return_address) {
-  if (stack().depth() >= kMaxStackDepth) {
-    stacks_.discard();
+  if (stack().depth() >= pool_.most_frames) {
+    if (pool_.floor == nullptr) stacks_.discard();  // a worker's slice is not used
     ++pool_.doubts.too_deep;
   }
   stack().enter(to, arrival, link, return_address);
@@ -78,10 +102,14 @@ void ThreadTracker::enter(const Target& to, Arrival arrival, Link link, u64 retu
 
 /// Into the middle of another function: an exception's landing pad, or where `setjmp` was called.
 void ThreadTracker::jump(const Target& to) {
+  if (to.function == stack().real_top().function) return;
   if (const size_t depth = stack().depth_in(to.function)) return stack().pop_to(depth, true);
   if (stacks_.bridge_gap(to)) return;
-  const Role from = stack().real_top().role;
-  if (from != Role::Unknown && to.role != Role::Unknown) ++pool_.doubts.unknown_targets;
+  const FunctionInfo& from = pool_.functions[stack().real_top().function];
+  const FunctionInfo& landing = pool_.functions[to.function];
+  const bool may_be_one_function = from.role == Role::Unknown || landing.role == Role::Unknown ||
+                                   (from.path == landing.path && (from.is_stripped() || landing.is_stripped()));
+  if (!may_be_one_function) ++pool_.doubts.unknown_targets;
 }
 
 /// Not to where the top frame was called from.
@@ -114,22 +142,21 @@ void ThreadTracker::underflow(const Target& to) {
   stack().adopt(call_site.function == to.function ? call_site : to);
 }
 
-void ThreadTracker::leave_kernel(const Target& to) {
+/// Returns false if no frame is that of a trap.
+bool ThreadTracker::leave_kernel(const Target& to) {
   const std::vector<Frame>& frames = stack().frames();
   size_t index = frames.size() - 1;
   while (index != 0 && frames[index].link != Link::Trap) --index;
-  if (index == 0) {  // the way in was not seen
-    stack().pop_to(1, true);
-    return underflow(to);
-  }
+  if (index == 0) return false;
   const u64 expected = frames[index].return_address;
   stack().pop_to(index, true);
   continue_at(expected, to);
+  return true;
 }
 
 /// The thread comes back from the kernel or from other untraced code.
 void ThreadTracker::continue_at(u64 expected, const Target& at) {
-  if (at.address == expected) return;
+  if (at.address == expected || defers({Deferred::Kind::Continuation, Transfer::Jump, 0, expected, at})) return;
   Stack& active = stack();
   if (active.real_top().link == Link::SignalReturn && active.has_caller()) {
     expected = active.real_top().return_address;
@@ -147,6 +174,7 @@ void ThreadTracker::continue_at(u64 expected, const Target& at) {
 
 void ThreadTracker::reappear(const Target& at) {
   const auto is_on_top = [&] { return at.function == stack().real_top().function; };
+  if (!is_on_top() && defers({.kind = Deferred::Kind::Reappearance, .to = at})) return;
   if (!is_on_top() && stack().real_top().link == Link::SignalReturn && stack().has_caller()) stack().leave();
   if (!is_on_top()) enter(at, Arrival::Called, Link::Signal, 0);
   go_on_at(at);

@@ -11,9 +11,19 @@ namespace ptdecode {
 /// return is recognised by where it lands. The general rules are here, and those for particular code in habits.cpp;
 /// docs/stacks.md lists both.
 ///
-/// Whatever is given a Target ends with that target's function and line on top.
+/// Whatever is given a Target ends with that target's function and line on top. On a worker the same rules run, but
+/// those that need frames below the floor are deferred to the merging thread's tracker.
 class ThreadTracker {
  public:
+  /// Whether the thread is being traced and, if not, what is known of where it will go on.
+  struct Presence {
+    bool connected = false;
+    bool doubted = false;  ///< it may have run unseen
+    Absence absence = kUntraced;
+    u64 expected = 0;
+    std::optional<Transfer> cut_branch{};  ///< the one before `expected`, if its target was not told
+  };
+
   /// Absences count only within `times`, if there are any.
   ThreadTracker(StackPool& pool, const std::vector<TimeRange>& times, TracedThread thread)
       : pool_(pool), times_(times), thread_(thread) {}
@@ -25,6 +35,9 @@ class ThreadTracker {
 
   /// Whether the next instruction follows from the last. If not, `resume` must come before anything else.
   bool connected() const { return presence_.connected; }
+
+  const Presence& presence() const { return presence_; }
+  void set_presence(const Presence& presence) { presence_ = presence; }
 
   /// The function on top ran until `now`.
   void run(u64 instructions, u64 now) {
@@ -42,7 +55,7 @@ class ThreadTracker {
       active.leave();
       go_on_at(to);
     } else if (plain && transfer == Transfer::Call && to.entry && to.address != next &&
-               active.depth() < kMaxStackDepth) {
+               active.depth() < pool_.most_frames) {
       active.enter(to, Arrival::Called, Link::Call, next);
     } else {
       follow_unusual(transfer, next, to);
@@ -52,7 +65,7 @@ class ThreadTracker {
   /// Execution goes on at `to` without a branch, or by a direct jump.
   void go_on_at(const Target& to) {
     if (to.function != stack().real_top().function) [[unlikely]] {
-      return stack().replace(to);
+      return replace(to);
     }
     stack().go_to_line(to.line, to.address);
   }
@@ -78,6 +91,8 @@ class ThreadTracker {
   /// Execution is found in the middle of a function, without the branch that led there.
   void reappear(const Target& at);
 
+  void follow_deferred(const Deferred& deferred);
+
   /// A new process goes on where its parent stopped.
   void inherit(const ThreadTracker& parent);
 
@@ -85,23 +100,16 @@ class ThreadTracker {
   void finish();
 
  private:
-  /// Whether the thread is being traced and, if not, what is known of where it will go on.
-  struct Presence {
-    bool connected = false;
-    bool doubted = false;  ///< it may have run unseen
-    Absence absence = kUntraced;
-    u64 expected = 0;
-    std::optional<Transfer> cut_branch{};  ///< the one before `expected`, if its target was not told
-  };
-
   void follow_unusual(Transfer transfer, u64 next, const Target& to);
   bool follow_near(Transfer transfer, u64 next, const Target& to);
   bool call(Transfer transfer, u64 next, const Target& to);
-  void follow_far(Transfer transfer, const Target& to);
+  void follow_far(Transfer transfer, u64 next, const Target& to);
+  bool defers(const Deferred& deferred);
+  void replace(const Target& to);
   void enter(const Target& to, Arrival arrival, Link link, u64 return_address);
   void jump(const Target& to);
   void return_elsewhere(const Target& to);
-  void leave_kernel(const Target& to);
+  bool leave_kernel(const Target& to);
   void continue_at(u64 expected, const Target& at);
   void underflow(const Target& to);
   void show_absence(u64 until);

@@ -67,7 +67,12 @@ StackTracker::StackTracker(Session& session, FunctionNames& names, const DecodeO
 
 void StackTracker::watch(std::vector<StackObserver*> observers) {
   pool_.observers = std::move(observers);
-  cursor_.emplace(session_, flow_options(decode_, traits_, functions_.detail()));
+  FlowOptions options = flow_options(decode_, traits_, functions_.detail());
+  if (!sums_.empty()) {
+    options.digester = &digester_.emplace(session_, decode_, filter_, functions_, sums_, options.record_types);
+    options.order = MergeOrder::ByThread;
+  }
+  cursor_.emplace(session_, options);
   queues_.resize(cursor_->queue_count());
 }
 
@@ -79,6 +84,8 @@ const Step* StackTracker::advance() {
     take_record(session_.data().record(step->record));
   } else if (step->kind == Step::Kind::Mark) {
     take_mark(*step);
+  } else if (step->kind == Step::Kind::Slice) {
+    take_slice(*step);
   } else if (step->stretch.begin != step->stretch.end) {
     follower_.follow_edges(*step, enter(*step));
   }
@@ -86,6 +93,8 @@ const Step* StackTracker::advance() {
 }
 
 void StackTracker::run(std::vector<StackObserver*> observers, const std::function<void(const Stretch&)>& visit) {
+  for (StackObserver* observer : observers) sums_.push_back(dynamic_cast<SummingObserver*>(observer));
+  if (visit || decode_.call || std::ranges::count(sums_, nullptr) != 0) sums_.clear();
   watch(std::move(observers));
   while (const Step* step = advance()) {
     if (!visit || step->kind != Step::Kind::Edges || step->stretch.begin == step->stretch.end) continue;
@@ -148,6 +157,12 @@ ThreadTracker& StackTracker::enter(const Step& step) {
   tracker.stacks().select(thread.passes && selects(decode_, traits_, step));
   if (std::exchange(thread.switched_out, false) || moved) tracker.come_back(follower_.time_of(step.time, traced));
   return tracker;
+}
+
+void StackTracker::take_slice(const Step& step) {
+  Step first = step;
+  first.time = start_tick_of(step);
+  if (!stitch_slice(step, follower_, enter(first), sums_)) cursor_->enter_slice();
 }
 
 void StackTracker::take_mark(const Step& step) {

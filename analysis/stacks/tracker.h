@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "analysis/stacks/step_follower.h"
+#include "analysis/stacks/slice_digester.h"
 #include "session/pipeline/flow_cursor.h"
 
 namespace ptdecode {
@@ -21,7 +21,8 @@ class StackTracker {
   const Health& health() const { return cursor_->health(); }
   size_t thread_count() const { return threads_.size(); }
 
-  /// `visit`, if set, gets every stretch that passes the filters for threads, cpus and times.
+  /// `visit`, if set, gets every stretch that passes the filters for threads, cpus and times. Without it, and
+  /// if all observers are SummingObservers, nearly all the work is done on the workers.
   void run(std::vector<StackObserver*> observers, const std::function<void(const Stretch&)>& visit = {});
 
   /// The same step by step: after `watch`, each `advance` follows one step and returns it. At the end it finishes all
@@ -55,6 +56,7 @@ class StackTracker {
   Thread& thread_of(ThreadKey key);
   void change_task(Thread& thread, const Task& task);
   ThreadTracker& enter(const Step& step);
+  void take_slice(const Step& step);
   void take_mark(const Step& step);
   void take_record(const Record& record);
   void finish();
@@ -71,6 +73,8 @@ class StackTracker {
   std::unordered_map<ThreadKey, Thread*> by_key_;
   std::vector<QueueState> queues_;
   u64 breaks_ = 0;
+  std::vector<SummingObserver*> sums_;  ///< all observers, if slices are digested
+  std::optional<SliceDigester> digester_;
   std::optional<FlowCursor> cursor_;
 };
 

@@ -12,7 +12,7 @@
 #include "ptdecode/check.h"
 #include "ptdecode/counts.h"
 #include "ptdecode/report.h"
-#include "ptdecode/stacks.h"
+#include "ptdecode/stack_profile.h"
 
 namespace ptdecode::python {
 namespace {
@@ -93,15 +93,18 @@ py::bytes report(const Trace& trace, const Choice& choice, std::optional<std::st
   return collected([&](const TextSink& sink) { write_report(trace, options, sink); });
 }
 
-py::bytes calls(const Trace& trace, const Choice& choice) {
+py::bytes calls(const Trace& trace, const Choice& choice, bool inlines) {
   return collected([&](const TextSink& sink) {
-    write_calls(measure_calls(trace, {choice.decode, choice.filter}), CallFormat::Json, false, sink);
+    write_calls(measure_calls(trace, {.decode = choice.decode, .filter = choice.filter, .inlines = inlines}),
+                CallFormat::Json, false, sink);
   });
 }
 
-py::bytes folded(const Trace& trace, const Choice& choice, bool by_time) {
-  const StackOptions options{choice.decode, choice.filter, StackFormat::Folded,
-                             by_time ? StackWeight::Time : StackWeight::Instructions};
+py::bytes folded(const Trace& trace, const Choice& choice, bool by_time, bool inlines) {
+  const StackOptions options{.decode = choice.decode,
+                             .filter = choice.filter,
+                             .weight = by_time ? StackWeight::Time : StackWeight::Instructions,
+                             .inlines = inlines};
   return collected([&](const TextSink& sink) { write_stacks(trace, options, sink); });
 }
 
@@ -172,6 +175,39 @@ void write_counts(const Counts& counts, const std::string& format, const std::st
   file.commit();
 }
 
+void write_profile(const StackProfile& profile, const std::string& format, bool by_time, const TextSink& sink) {
+  if (format == "stacks") return profile.save(sink);
+  if (format == "calls") return write_calls(measure_calls(profile), CallFormat::Json, false, sink);
+  if (format != "folded" && format != "pprof") throw py::value_error("there is no format '" + format + "'");
+  const StackOptions options{.format = format == "pprof" ? StackFormat::Pprof : StackFormat::Folded,
+                             .weight = by_time ? StackWeight::Time : StackWeight::Instructions};
+  write_stacks(profile, options, sink);
+}
+
+void define_stack_profile(py::module_& module) {
+  const auto of = [](const Trace& trace, const Choice& choice, bool inlines) {
+    return StackProfile(trace, {choice.decode, choice.filter, inlines});
+  };
+  const auto text = [](const StackProfile& profile, const std::string& format, bool by_time) {
+    return collected([&](const TextSink& sink) { write_profile(profile, format, by_time, sink); });
+  };
+  const auto write = [](const StackProfile& profile, const std::string& format, bool by_time, const std::string& path) {
+    OutputFile file(path);
+    write_profile(profile, format, by_time, [&](std::string_view bytes) { file.write(bytes); });
+    file.commit();
+  };
+  const auto from_bytes = [](const std::string& saved) { return StackProfile::from_bytes(saved); };
+  py::class_<StackProfile>(module, "StackProfile")
+      .def(py::init())
+      .def_static("of", of, Unlocked())
+      .def_static("load", py::overload_cast<const std::string&>(&StackProfile::load), Unlocked())
+      .def_static("from_bytes", from_bytes, Unlocked())
+      .def("merge", &StackProfile::merge, Unlocked())
+      .def("recordings", &StackProfile::recordings)
+      .def("text", text)
+      .def("write", write, Unlocked());
+}
+
 void define_counts(py::module_& module) {
   py::class_<Counts>(module, "Counts")
       .def(py::init())
@@ -223,4 +259,5 @@ PYBIND11_MODULE(_core, module) {
   ptdecode::python::define_errors(module);
   ptdecode::python::define_trace(module);
   ptdecode::python::define_counts(module);
+  ptdecode::python::define_stack_profile(module);
 }

@@ -1,16 +1,12 @@
 #include <algorithm>
 
 #include "analysis/common/aggregation.h"
+#include "analysis/stacks/stack_profile.h"
 #include "output/viewers/writers.h"
 
 namespace ptdecode {
 namespace viewers {
 namespace {
-
-void warn_of_full_tree(Session& session) {
-  session.warn("there are more than " + std::to_string(TreeBuilder::kMaxNodes) +
-               " distinct stacks, so some are cut short; choose less with --time or --tid");
-}
 
 class StackSum final : public Aggregation {
  public:
@@ -108,6 +104,19 @@ void write_stacks(const Trace& trace, const StackOptions& options, const TextSin
   viewers::StackSum sum(options);
   sum.add(trace, options.decode);
   sum.write(sink);
+}
+
+void write_stacks(const StackProfile& profile, const StackOptions& options, const TextSink& sink) {
+  if (options.format == StackFormat::Html)
+    throw BadOption("the page needs a recording; saved stacks give folded and pprof");
+  const StackProfile::Data& data = profile.data();
+  if (options.weight == StackWeight::Time && !data.timed) throw CannotAnswer("the saved stacks have no times");
+  FunctionNames names({});
+  data.describe_all(names);
+  CallTree tree = data.tree;
+  viewers::prepare_for_writing(tree, names, options);
+  const viewers::Stacks stacks{tree, names, data.timed, options.weight};
+  (options.format == StackFormat::Folded ? viewers::write_folded : viewers::write_pprof)(stacks, sink);
 }
 
 void write_stacks(const RecordingSet& recordings, const StackOptions& options, const TextSink& sink) {

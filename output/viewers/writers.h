@@ -1,8 +1,8 @@
 // The writers of each format, behind ptdecode/stacks.h.
 #pragma once
 
-#include "analysis/stacks/call_tree.h"
 #include "analysis/stacks/tracker.h"
+#include "analysis/stacks/tree_builder.h"
 #include "ptdecode/stacks.h"
 
 namespace ptdecode::viewers {

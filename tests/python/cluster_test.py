@@ -53,3 +53,19 @@ def test_a_killed_worker_and_bad_files_change_nothing(corpus, client, tmp_path):
     assert "Overflow" in result.warnings[str(corpus.path("pt-overflow"))][0]
 
     assert ptdecode.cluster.count(client, []) == ptdecode.cluster.Result(ptdecode.Counts(), {}, {})
+
+
+def test_calls_and_stacks_add_up_as_in_the_command(corpus, client, tmp_path):
+    paths = [corpus.path(case) for case in ("pt-stacks-tail", "pt-stacks-plt", "pt-raytrace", "etm4-raytrace")]
+    shutil.copy(paths[0], tmp_path / "copy.data")
+    extra = [tmp_path / "copy.data", tmp_path / "missing.data"]
+    result = ptdecode.cluster.profile(client, [*paths, *extra], inline=True, symfs=corpus.symfs)
+
+    assert list(result.skipped) == [str(extra[1])]
+    result.profile.save(tmp_path / "sum")
+    assert (tmp_path / "sum").read_bytes() == corpus.command("export", *paths, "--format=stacks", "--inline", "-o-")
+    assert ptdecode.StackProfile.load(tmp_path / "sum") == result.profile
+    result.profile.export("folded", tmp_path / "folded")
+    assert (tmp_path / "folded").read_bytes() == corpus.command("export", tmp_path / "sum", "--format=folded", "-o-")
+    instructions = sum(row["instructions"] for row in result.profile.calls())
+    assert instructions == sum(row["weight"] for row in result.profile.stacks()) > 0

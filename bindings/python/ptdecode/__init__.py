@@ -9,9 +9,10 @@ Whatever cannot be read or done raises `Error` or a subclass. Decoding runs with
 from ._core import BadInput, BadOption, CannotAnswer, Error, LimitExceeded, Unsupported
 from ._core import version as __version__
 from ._counts import Counts, merge
+from ._stack_profile import StackProfile
 from ._trace import Trace, open
 from ._values import CallEvent, CallFlag, Filter, Flag, Kind, Location, Sample, SourceLine, Table, Trouble, TroubleKind
 
 __all__ = ["BadInput", "BadOption", "CallEvent", "CallFlag", "CannotAnswer", "Counts", "Error", "Filter", "Flag",
-           "Kind", "LimitExceeded", "Location", "Sample", "SourceLine", "Table", "Trace", "Trouble", "TroubleKind",
-           "Unsupported", "__version__", "merge", "open"]
+           "Kind", "LimitExceeded", "Location", "Sample", "SourceLine", "StackProfile", "Table", "Trace", "Trouble",
+           "TroubleKind", "Unsupported", "__version__", "merge", "open"]

@@ -1,10 +1,11 @@
 import json
 import os
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _core
 from ._counts import Counts
+from ._stack_profile import StackProfile, Weight, by_time, call_rows, stack_rows
 from ._values import CallEvent, Filter, Location, Path, Sample, SourceLine, Table, Trouble
 
 if TYPE_CHECKING:
@@ -91,10 +92,9 @@ class Trace:
         events = json.loads(self._native.report(self._choice(only), itrace, listed(sort)))["events"]
         return [{"event": event["event"], **row} for event in events for row in event["rows"]]
 
-    def calls(self, *, only: Filter = Filter()) -> Table:
+    def calls(self, *, only: Filter = Filter(), inline: bool = False) -> Table:
         """The functions of `calls --format json`, each with the `unit` of its durations."""
-        profile = json.loads(self._native.calls(self._choice(only)))
-        return [{**row, "unit": profile["unit"]} for row in profile["functions"]]
+        return call_rows(self._native.calls(self._choice(only), inline))
 
     def call_events(self, *, only: Filter = Filter(), inline: bool = False) -> Iterator[CallEvent]:
         """An event each time that a function is entered or left; with `inline`, an inlined one too."""
@@ -112,13 +112,13 @@ class Trace:
         columns["function"] = numpy.array(functions, object)[columns["function"]]
         return columns
 
-    def stacks(self, weight: Literal["instructions", "time"] = "instructions", *, only: Filter = Filter()) -> Table:
+    def stacks(self, weight: Weight = "instructions", *, only: Filter = Filter(), inline: bool = False) -> Table:
         """The lines of `export --format folded`, as the columns `stack` and `weight`."""
-        if weight not in ("instructions", "time"):
-            raise ValueError("weight must be 'instructions' or 'time'")
-        lines = self._native.folded(self._choice(only), weight == "time").splitlines()
-        return [{"stack": os.fsdecode(stack), "weight": int(value)}
-                for stack, _, value in (line.rpartition(b" ") for line in lines)]
+        return stack_rows(self._native.folded(self._choice(only), by_time(weight), inline))
+
+    def stack_profile(self, *, only: Filter = Filter(), inline: bool = False) -> StackProfile:
+        """Both of those as one value, which can be saved and merged."""
+        return StackProfile._of(_core.StackProfile.of(self._native, self._choice(only), inline))
 
     def counts(self, *, only: Filter = Filter()) -> Counts:
         """How often each range of code ran and each branch was taken."""
