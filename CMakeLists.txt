@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(ptdecode VERSION 1.0.0 LANGUAGES C CXX
+project(ptdecode VERSION 1.1.0 LANGUAGES C CXX
   DESCRIPTION "Decodes the Intel PT, Intel BTS and Arm CoreSight traces in perf.data")
 
 option(PTDECODE_TESTS "Build the tests, the simulator and the benchmarks" OFF)
