@@ -5,11 +5,9 @@
 // leaves that branch to the merging thread, and goes on from a new floor. All calls that began and ended within a piece
 // are summed up by then, so the merging thread handles only the few that cross a piece's ends.
 //
-//     depth    /\    /\/\                          /\
-//     floor __/  \__/    \__        /\  /\    ____/  ...
-//                           \______/  \/  \__/
-//           [--- piece ----] ^ [-------- piece ------]
-//                            the floor returns
+//     branches   call return call call return return | return | call return call ...
+//                [-------------- piece --------------]   ^      [----- piece -----
+//                                              the floor returns
 #pragma once
 
 #include <memory>
