@@ -285,17 +285,29 @@ class Walker {
     u64 time_before_stamp = 0;
     u64 target = 0;  // of the last indirect branch
     bool has_target = false;
-    bool by_address = false;
+    const Edge* out_at_address = nullptr;  // `out` at the last address packet
 
     while (id != 0) {
       if (count == 0) {
-        if (kTiming) take_timing(at, out, instructions);
         // Taking many packets at once spares a mispredicted branch for each.
         for (first_atoms = at; count <= 40 && at < end && *at >= kFirstAtomHeader; ++at) {
           atoms |= u64{atoms_of(*at).bits} << count;
           count += atoms_of(*at).count;
         }
-        if (count == 0 || out >= out_end) break;
+        if (out >= out_end) break;
+        if (count == 0) {
+          if (at >= end) break;
+          if (kTiming && is_timing_header(*at, unit_)) {
+            take_timing(at, out, instructions);
+            continue;
+          }
+          // With branch broadcast, an address also confirms the target of a direct branch.
+          if (!state_.parser.parse_address(at)) break;
+          out_at_address = out;
+          const u64 address = state_.parser.address();
+          if (plain(address) != builder_.address(id) || isa_at(address) != blocks[id].isa()) break;
+          continue;
+        }
         if (const Follower::State& now = follower_.state(); kTiming && now.time != now.shown_time) {
           if (now.finder.stale(now.time)) break;  // the code may be another at this time
           time_before_stamp = now.shown_time;
@@ -327,10 +339,11 @@ class Walker {
         atoms >>= 1;
         if (--count == 0 && kTiming) take_timing(at, out, instructions);
         // The target is in the next packet or, if another atom comes first, on the return stack.
-        by_address = count == 0 && *at < kFirstAtomHeader;
+        const bool by_address = count == 0 && *at < kFirstAtomHeader;
         has_target =
             at < end && (by_address ? state_.parser.parse_address(at) : kReturnStack && !state_.returns.empty());
         if (!has_target) break;
+        if (by_address) out_at_address = out;
         target = by_address ? state_.parser.address() : state_.returns.pop();
         if (kReturnStack && block.kind == BranchKind::IndirectCall) state_.returns.push(return_address(id));
         id = builder_.recall(plain(target), isa_at(target));
@@ -343,12 +356,13 @@ class Walker {
     state_.atoms = {static_cast<u32>(atoms & ((u64{1} << count) - 1)), count};
     builder_.commit(out, instructions);
     if (kTiming) follower_.retract_stamp(time_before_stamp);
-    if (out == first_out) return;
-    follower_.resume_after(out[-1]);
-    if (follower_.state().located) return;
-    if (!has_target) return note_taken(out[-1].block());
-    jump(target);
-    state_.at_address = by_address;
+    if (out != first_out) follower_.resume_after(out[-1]);
+    state_.at_address = out == out_at_address;
+    if (state_.at_address) {
+      jump(state_.parser.address());
+    } else if (!follower_.state().located) {
+      has_target ? jump(target) : note_taken(out[-1].block());
+    }
   }
 
   const Track& track_;
