@@ -105,8 +105,7 @@ TEST_F(DebugFormats, WhatDwzMovedIsFoundAndGoesIntoBundles) {
 TEST_F(DebugFormats, CompressedSectionsOfAnyKindAndSizeAreRead) {
   const std::vector<std::string> expected = plain_frames("gcc");
   for (const std::string method : {"zlib", "zlib-gnu", "zstd"}) {
-    shell("mkdir -p " + method + "/bin; objcopy --compress-debug-sections=" + method + " symfs/bin/demo " + method +
-          "/bin/demo");
+    shell(fmt::format("mkdir -p {0}/bin; objcopy --compress-debug-sections={0} symfs/bin/demo {0}/bin/demo", method));
     EXPECT_EQ(frames_in(method), expected) << method;
   }
   shell(
