@@ -99,7 +99,8 @@ void TreeBuilder::grow(const Stack& stack, const Change& change) {
   Growing& growing = growing_[stack];
   const size_t before = growing.tree.size();
   change(growing);
-  if (growing.tree.size() != before && (new_nodes_ += growing.tree.size() - before) >= kMaxNewNodes) merge_all();
+  new_nodes_ += growing.tree.size() - before;
+  if (new_nodes_ >= kMaxNewNodes) merge_all();
 }
 
 void TreeBuilder::absorb(const Stack& stack, const PieceSums& sums, u32 piece) {
