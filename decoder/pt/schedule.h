@@ -42,6 +42,8 @@ class Schedule {
 
  private:
   void look_up(const Context& context, u64 tick, bool in_flow) {
+    // Where a trace starts, an earlier switch is over: waiting for it would give the trace to the thread before.
+    in_flow = in_flow && horizon_ != 0;
     horizon_ = std::max(horizon_, tick);
     const std::span<const Switch> switches = context.switches();
     const size_t due = std::ranges::upper_bound(switches, horizon_, {}, &Switch::tick) - switches.begin();
