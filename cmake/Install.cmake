@@ -24,6 +24,9 @@ install(DIRECTORY ${PROJECT_BINARY_DIR}/libexec/ DESTINATION ${CMAKE_INSTALL_LIB
 install(FILES ${PROJECT_BINARY_DIR}/ptdecode.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES tools/manual/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
   RENAME ptdecode)
+install(FILES tools/manual/completion.zsh DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions RENAME _ptdecode)
+install(FILES tools/manual/completion.fish DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d
+  RENAME ptdecode.fish)
 install(FILES README.md LICENSE TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 

@@ -10,7 +10,7 @@ namespace ptdecode {
 
 Session::Session(std::unique_ptr<PerfData> data, SearchPaths paths)
     : data_(std::move(data)),
-      path_(paths.recording),
+      paths_(paths),
       binaries_(*data_, std::move(paths)),
       timeline_(mark_jit_replacements(*data_, binaries_), binaries_) {
   troubles_ = data_->troubles();

@@ -17,7 +17,8 @@ class Session {
   Session(std::unique_ptr<PerfData> data, SearchPaths paths);
 
   const PerfData& data() const { return *data_; }
-  const std::string& path() const { return path_; }  ///< as it was given; empty for a recording in memory
+  const SearchPaths& search_paths() const { return paths_; }
+  const std::string& path() const { return paths_.recording; }  ///< as it was given; empty for a recording in memory
   Binaries& binaries() { return binaries_; }
   const Timeline& timeline() const { return timeline_; }
   BlockCache& blocks() { return blocks_; }
@@ -38,7 +39,7 @@ class Session {
   void open_format();
 
   std::unique_ptr<PerfData> data_;
-  std::string path_;
+  SearchPaths paths_;
   Binaries binaries_;
   Timeline timeline_;
   BlockCache blocks_;

@@ -16,7 +16,10 @@ bool is_elf(const std::string& path) {
 }
 
 class BuildIdList final : public Command {
-  void declare(Options& options) override { input_.declare_file(options); }
+  void declare(Options& options) override {
+    input_.declare_file(options);
+    options.example("perf.data", "The builds that decoding will need");
+  }
 
   int run() override {
     if (is_elf(input_.paths()[0])) throw Unsupported("buildid-list reads recordings, not ELF files");

@@ -52,9 +52,14 @@ class Calls final : public Command {
     options.flag("--inline", calls_.inlines, "Count inlined functions too");
     options.value("--sort", "KEY", choose(calls_.order, kCallOrders, "sort key"),
                   "total (the default), self, calls, instructions, median, p99, max or name");
+    options.choices({kCallOrders.begin(), kCallOrders.end()});
     options.value("--top", "N", calls_.top, "Only so many functions, and so many slowest calls");
     options.value("--format", "NAME", choose(format_, kCallFormats, "format"), "text, csv or json");
+    options.choices({kCallFormats.begin(), kCallFormats.end()});
     decode_.declare(options);
+    options.example("--sort p99 --top 20", "The functions with the worst tails");
+    options.example("--function handle_request --explain", "Why some of its calls are slow");
+    options.example("--from server.cpp:40 --to server.cpp:52 --slower-than 10us", "The same between two lines");
   }
 
   int run() override {

@@ -14,6 +14,8 @@ class Check final : public Command {
     decode_.declare_jobs(options);
     options.flag("--verify", verify_, "Decode again with libipt or OpenCSD, and report the first disagreement");
     options.flag("--json", json_, "Print the result as JSON");
+    options.example("perf.data", "Find missing binaries, lost trace and damage");
+    options.example("--verify --json", "Compare with a second decoder, for a script to read");
   }
 
   int run() override {

@@ -6,7 +6,9 @@
 #include <charconv>
 #include <cstring>
 #include <sstream>
+#include <utility>
 
+#include "analysis/common/split.h"
 #include "tools/input_files.h"
 
 namespace ptdecode::tools {
@@ -104,6 +106,41 @@ void Options::optional_value(const char* name, const char* meta, Action action, 
 void Options::positional(const char* meta, ValueAction action, const char* help) {
   value(meta, meta, std::move(action), help);
   options_.back().kind = Kind::Positional;
+}
+
+void Options::note_words(const char* title, const std::vector<std::string>& words) {
+  constexpr size_t kWidth = 100;
+  std::string text;
+  std::string line = " ";
+  for (const std::string& word : words) {
+    if (line.size() + word.size() >= kWidth) text += std::exchange(line, " ") + "\n";
+    line += " " + word;
+  }
+  note(title, text + line + "\n");
+}
+
+void Options::adopt(const Options& other, const std::function<void(const Option&)>& on_use,
+                    const std::string& help_suffix) {
+  for (const Option& option : other.options_) {
+    Option& adopted = options_.emplace_back(option);
+    adopted.help += help_suffix;
+    adopted.action = [option, on_use](const std::optional<std::string>& value) {
+      on_use(option);
+      option.action(value);
+    };
+  }
+  notes_.insert(notes_.end(), other.notes_.begin(), other.notes_.end());
+}
+
+std::vector<std::string> Options::Option::spellings() const {
+  if (kind == Kind::Positional) return {};
+  const std::vector<std::string_view> all = split(names, ',');
+  return {all.begin(), all.end()};
+}
+
+const Registration* Registration::find(std::string_view name) {
+  const auto found = std::ranges::find_if(all(), [&](const Registration* command) { return name == command->name; });
+  return found != all().end() ? *found : nullptr;
 }
 
 Registration::Registration(const char* name, const char* summary, Factory make)

@@ -32,6 +32,21 @@ class Options {
     std::string meta;
     std::string help;
     Action action;
+    std::vector<std::string> choices{};  ///< values that completion offers
+
+    /// The elements of `names`; none for a positional argument.
+    std::vector<std::string> spellings() const;
+  };
+
+  /// A paragraph of the help. Its lines are indented, and each ends with a newline.
+  struct Note {
+    std::string title;
+    std::string text;
+  };
+
+  struct Example {
+    std::string arguments;  ///< what follows the subcommand's name
+    std::string purpose;
   };
 
   void flag(const char* names, bool& target, const char* help);
@@ -57,10 +72,28 @@ class Options {
   /// The action gets each argument that is no option.
   void positional(const char* meta, ValueAction action, const char* help);
 
+  /// The values of the option that was declared last, for completion.
+  void choices(std::vector<std::string> values) { options_.back().choices = std::move(values); }
+
+  /// Every subcommand has at least one example.
+  void example(const char* arguments, const char* purpose) { examples_.push_back({arguments, purpose}); }
+  void note(const char* title, std::string text) { notes_.push_back({title, std::move(text)}); }
+
+  /// A note that lists `words`.
+  void note_words(const char* title, const std::vector<std::string>& words);
+
+  /// Declares the options and notes of `other` too, with `help_suffix` after their help. `on_use` is told of each use.
+  void adopt(const Options& other, const std::function<void(const Option&)>& on_use,
+             const std::string& help_suffix = "");
+
   const std::vector<Option>& all() const { return options_; }
+  const std::vector<Note>& notes() const { return notes_; }
+  const std::vector<Example>& examples() const { return examples_; }
 
  private:
   std::vector<Option> options_;
+  std::vector<Note> notes_;
+  std::vector<Example> examples_;
 };
 
 class Command {
@@ -87,6 +120,9 @@ struct Registration {
 
   /// By name.
   static std::vector<const Registration*>& all();
+
+  /// Null if there is none.
+  static const Registration* find(std::string_view name);
 
   const char* name;
   const char* summary;

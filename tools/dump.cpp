@@ -19,6 +19,8 @@ class Dump final : public Command {
     part("--queues", DumpPart::Queues, "List the AUX buffers of each queue");
     part("--packets", DumpPart::Packets, "List the trace's packets");
     part("--flow", DumpPart::Flow, "List the decoded blocks and events");
+    options.example("--queues", "How much trace each cpu or thread has");
+    options.example("--packets perf.data", "The packets as the hardware wrote them");
   }
 
   int run() override {

@@ -22,21 +22,11 @@ std::string listed(const std::vector<std::string>& names) {
   return text;
 }
 
-/// Declares `option`, which must outlive `options`, so that `on_use` is told when it is given.
-void adopt(Options& options, const Options::Option& option, const std::string& help, std::function<void()> on_use) {
-  const auto use = [&option, on_use = std::move(on_use)](const std::optional<std::string>& value) {
-    on_use();
-    option.action(value);
-  };
-  if (option.kind == Options::Kind::Flag) {
-    const auto set = [use] { use(std::nullopt); };
-    options.flag(option.names.c_str(), set, help.c_str());
-  } else if (option.kind == Options::Kind::OptionalValue) {
-    options.optional_value(option.names.c_str(), option.meta.c_str(), use, help.c_str());
-  } else {
-    options.value(option.names.c_str(), option.meta.c_str(), use, help.c_str());
-  }
-}
+/// The usual ends of files' names, and their formats. A format's own name after a dot tells it too.
+constexpr std::pair<std::string_view, std::string_view> kEndings[] = {
+    {".collapsed", "folded"}, {".db", "sqlite"},     {"gmon.out", "gmon"}, {".htm", "html"},
+    {".info", "lcov"},        {".json", "chrome"},   {".pb.gz", "pprof"},  {".perfetto-trace", "perfetto"},
+    {".pftrace", "perfetto"}, {".sqlite3", "sqlite"}};
 
 class Export final : public Command {
   void declare(Options& options) override {
@@ -49,21 +39,27 @@ class Export final : public Command {
         .flag("--inline", request_.inlines, "Inlined functions are frames");
     request_.input.declare(options);
     options.value("--format", "NAME", request_.format, ("One of " + format_names()).c_str());
+    options.choices(formats());
     options.value("-o,--output", "FILE", request_.output, "Where to write; - for standard output");
-    request_.decode.declare(decode_options_);
-    for (const Options::Option& option : decode_options_.all()) {
-      adopt(options, option, option.help, [this, &option] { request_.filtered |= option.names != "--jobs"; });
-    }
+    Options decode_options;
+    request_.decode.declare(decode_options);
+    options.adopt(decode_options,
+                  [this](const Options::Option& option) { request_.filtered |= option.names != "--jobs"; });
     // The format may come later on the command line, so the use of one of its options is only noted here.
     for (const FormatOptions::Group& group : format_options_.groups()) {
-      for (const Options::Option& option : group.options.all()) {
-        const std::string help = fmt::format("{} ({})", option.help, listed(group.formats));
-        adopt(options, option, help, [this, &option, &group] { used_[option.names] = &group.formats; });
-      }
+      const auto note_use = [this, &group](const Options::Option& option) { used_[option.names] = &group.formats; };
+      options.adopt(group.options, note_use, fmt::format(" ({})", listed(group.formats)));
     }
+    std::vector<std::string> endings;
+    for (const auto& [ending, format] : kEndings) endings.push_back(fmt::format("*{} ({})", ending, format));
+    options.note_words("Without --format, the output's name tells it: *.FORMAT, or", endings);
+    options.example("-o trace.html", "A page with a flame graph and the hottest functions and lines");
+    options.example("--min-duration 1us -o calls.pftrace", "A timeline for Perfetto");
+    options.example("--format bolt --binary server -o server.txt", "A profile for BOLT");
   }
 
   int run() override {
+    if (request_.format.empty()) request_.format = format_of_file(request_.output);
     const std::string& format = request_.format;
     if (format.empty()) throw std::runtime_error("export needs --format, one of " + format_names());
     if (!exporters_.contains(format)) {
@@ -79,15 +75,27 @@ class Export final : public Command {
     return exporters_[format]->run(request_);
   }
 
-  std::string format_names() const {
+  std::vector<std::string> formats() const {
     std::vector<std::string> names;
     names.reserve(exporters_.size());
     for (const auto& [name, exporter] : exporters_) names.push_back(name);
-    return listed(names);
+    return names;
+  }
+
+  std::string format_names() const { return listed(formats()); }
+
+  /// Empty if the name does not tell.
+  std::string format_of_file(const std::string& path) const {
+    for (const std::string& format : formats()) {
+      if (path.ends_with("." + format)) return format;
+    }
+    for (const auto& [ending, format] : kEndings) {
+      if (path.ends_with(ending)) return std::string(format);
+    }
+    return "";
   }
 
   ExportRequest request_;
-  Options decode_options_;
   FormatOptions format_options_;
   std::map<std::string, std::shared_ptr<Exporter>> exporters_;   ///< by format
   std::map<std::string, const std::vector<std::string>*> used_;  ///< the formats of each option that was given

@@ -20,6 +20,9 @@ class Inject final : public Command {
                   "Where to write; by default standard output, in the layout of a pipe");
     options.flag("--strip", strip_, "Leave out the recorded samples and the context switches");
     options.flag("--no-hw-index", no_index_, "Leave out the hardware index of branch stacks, for AutoFDO 0.19");
+    options.example("--itrace=i1usl64 --strip -o branches.data",
+                    "Samples with branch stacks, for BOLT or llvm-profgen");
+    options.example("--itrace=i10usg -o stacks.data", "Samples with call chains, for any viewer of perf.data");
   }
 
   int run() override {

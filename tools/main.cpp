@@ -3,8 +3,10 @@
 #include <csignal>
 #include <system_error>
 
+#include "analysis/common/suggestions.h"
 #include "ptdecode/text.h"
 #include "session/bus_errors.h"
+#include "tools/help.h"
 #include "tools/parser.h"
 #include "tools/perf_link.h"
 #include "tools/shared_options.h"
@@ -15,14 +17,6 @@ namespace {
 
 constexpr int kFailure = 2;
 
-std::string usage() {
-  std::string text = "Decodes the hardware traces in perf.data.\nUsage: ptdecode COMMAND [OPTIONS] [FILE]\n\n";
-  for (const Registration* command : Registration::all()) {
-    text += fmt::format("  {:14}{}\n", command->name, command->summary);
-  }
-  return text + "\nptdecode COMMAND --help lists a command's options.\n";
-}
-
 int run_command(const Registration& registration, const std::vector<std::string>& arguments, bool as_perf) {
   const std::unique_ptr<Command> command = registration.make();
   Options options;
@@ -31,23 +25,39 @@ int run_command(const Registration& registration, const std::vector<std::string>
   const std::optional<std::string> help = parse(registration, options, arguments, !as_perf);
   if (!help) return command->run();
   if (as_perf) throw Unsupported("--help is perf's");
-  print(*help);
+  print(*help + help_ending(registration, options));
   return 0;
+}
+
+const Registration& command_named(const std::string& name) {
+  if (const Registration* command = Registration::find(name)) return *command;
+  Suggestions suggestions(name);
+  for (const Registration* command : Registration::all()) suggestions.consider(command->name);
+  for (const char* other : {"help", "--help", "--version"}) suggestions.consider(other);
+  const std::string question = suggestions.question();
+  throw Unsupported(
+      fmt::format("there is no command '{}'{}", name, question.empty() ? "; see ptdecode --help" : question));
 }
 
 int dispatch(const std::vector<std::string>& arguments, bool as_perf) {
   const std::string name = arguments.empty() ? "" : arguments[0];
   if (as_perf && !stands_in_for_perf(name)) throw Unsupported(fmt::format("'{}' is left to perf", name));
-  for (const Registration* command : Registration::all()) {
-    if (name == command->name) return run_command(*command, {arguments.begin() + 1, arguments.end()}, as_perf);
-  }
-  if (name.empty()) throw std::runtime_error("no command given; see ptdecode --help");
-  if (name == "--version") {
-    print("ptdecode " PTDECODE_VERSION "\n");
-  } else if (name == "--help" || name == "-h" || name == "help") {
+  if (arguments.empty()) {
     print(usage());
+    return kFailure;
+  }
+  const std::vector<std::string> rest(arguments.begin() + 1, arguments.end());
+  const auto is_help = [](const std::string& word) { return word == "help" || word == "--help" || word == "-h"; };
+  if (is_help(name) && !rest.empty() && !is_help(rest[0]))
+    return run_command(command_named(rest[0]), {"--help"}, false);
+  if (is_help(name)) {
+    print(usage());
+  } else if (name == "--version" || name == "-V") {
+    print("ptdecode " PTDECODE_VERSION "\n");
+  } else if (name == "__complete") {  // for the scripts in manual/
+    print(completions(rest));
   } else {
-    throw Unsupported(fmt::format("there is no command '{}'; see ptdecode --help", name));
+    return run_command(command_named(name), rest, as_perf);
   }
   return 0;
 }

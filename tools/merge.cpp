@@ -14,6 +14,7 @@ class Merge final : public Command {
     const auto add = [this](const std::string& path) { inputs_.push_back(path); };
     options.positional("FILE", add, "What export --format counts or stacks, or merge, wrote; - for standard input");
     options.value("-o,--output", "FILE", output_, "Where to write; - for standard output");
+    options.example("1.counts 2.counts -o all.counts", "Add up the counts of two hosts");
   }
 
   int run() override {

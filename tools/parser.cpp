@@ -6,6 +6,7 @@
 #include <CLI/Formatter.hpp>
 #include <map>
 
+#include "analysis/common/suggestions.h"
 #include "ptdecode/text.h"
 
 namespace ptdecode::tools {
@@ -42,7 +43,7 @@ class HelpFormatter final : public CLI::Formatter {
 CLI::Option* add(CLI::App& app, const Options::Option& option) {
   if (option.kind == Options::Kind::Flag || option.kind == Options::Kind::OptionalValue) {
     std::string names;
-    for (const std::string& name : CLI::detail::split(option.names, ',')) {
+    for (const std::string& name : option.spellings()) {
       names.append(names.empty() ? "" : ",").append(name).append("{").append(kNoValue).append("}");
     }
     return app.add_flag(names, option.help)->take_all();
@@ -54,12 +55,24 @@ CLI::Option* add(CLI::App& app, const Options::Option& option) {
 void fill_omitted_values(const Options& options, std::vector<std::string>& arguments) {
   for (const Options::Option& option : options.all()) {
     if (option.kind != Options::Kind::Value || !option.meta.starts_with('[')) continue;
-    const std::vector<std::string> names = CLI::detail::split(option.names, ',');
+    const std::vector<std::string> names = option.spellings();
     for (auto at = arguments.begin(); at != arguments.end(); ++at) {
       const bool omitted = at + 1 == arguments.end() || at[1].starts_with('-');
       if (omitted && std::count(names.begin(), names.end(), *at) != 0) at = arguments.insert(at + 1, kEmptyValue);
     }
   }
+}
+
+std::string similar_options(const Options& options, const std::string& unknown) {
+  if (!unknown.starts_with("--")) return "";
+  Suggestions suggestions(unknown.substr(2));
+  suggestions.consider("help", "--help");
+  for (const Options::Option& option : options.all()) {
+    for (const std::string& name : option.spellings()) {
+      if (name.starts_with("--")) suggestions.consider(name.substr(2), name);
+    }
+  }
+  return suggestions.question();
 }
 
 }  // namespace
@@ -87,8 +100,10 @@ std::optional<std::string> parse(const Registration& command, const Options& opt
   }
   for (const std::string& extra : app.remaining()) {
     if (extra == "--") continue;
-    throw Unsupported(std::string(command.name) + " does not support '" + extra.substr(0, extra.find('=')) + "'; see " +
-                      name + " --help");
+    const std::string unknown = extra.substr(0, extra.find('='));
+    const std::string question = similar_options(options, unknown);
+    throw Unsupported(std::string(command.name) + " does not support '" + unknown + "'" +
+                      (question.empty() ? "; see " + name + " --help" : question));
   }
 
   std::map<const CLI::Option*, size_t> uses;

@@ -15,29 +15,16 @@ class Report final : public Command {
     itrace_.declare(for_recordings);
     decode_.declare(for_recordings, true);
     declare_stacks(for_recordings);
-    for (const Options::Option& option : for_recordings.all()) declare_noting_use(options, option);
+    // So that --pc-samples can refuse what it would otherwise ignore.
+    options.adopt(for_recordings, [this](const Options::Option& option) {
+      recording_option_ = option.kind == Options::Kind::Positional ? "a recording" : option.names;
+    });
     declare_layout(options);
     options.value("--pc-samples", "FILE", pc_samples_, "Report on a probe's samples: ADDRESS COUNT lines, or gmon.out");
     options.value("--binary", "FILE", binary_, "The ELF file in which those were taken");
-  }
-
-  /// So that --pc-samples can refuse what it would otherwise ignore.
-  void declare_noting_use(Options& options, const Options::Option& option) {
-    const auto action = [this, option](const std::optional<std::string>& value) {
-      recording_option_ = option.kind == Options::Kind::Positional ? "a recording" : option.names;
-      option.action(value);
-    };
-    const char* names = option.names.c_str();
-    const char* meta = option.meta.c_str();
-    const char* help = option.help.c_str();
-    switch (option.kind) {
-      case Options::Kind::Flag:
-        return options.flag(
-            names, [action] { action(std::nullopt); }, help);
-      case Options::Kind::Value: return options.value(names, meta, action, help);
-      case Options::Kind::OptionalValue: return options.optional_value(names, meta, action, help);
-      case Options::Kind::Positional: return options.positional(meta, action, help);
-    }
+    options.example("--itrace=i10us --no-children", "Where the time went");
+    options.example("--itrace=i1000i -s srcline --percent-limit 1", "The lines that ran the most instructions");
+    options.example("--itrace=i1usl -b --format csv", "The hottest branches, as a table");
   }
 
   void declare_stacks(Options& options) {
@@ -66,11 +53,18 @@ class Report final : public Command {
       layout.format = name == "text" ? Text : name == "csv" ? Csv : Json;
     };
     const auto nothing = [] {};
-    options.list("-s,--sort", "KEYS", layout.sort, "Group by comm, pid, tid, tgid, cpu, dso, sym, srcline, address");
+    options.list("-s,--sort", "KEYS", layout.sort, "Group by these keys");
+    const std::vector<std::string> keys{"comm",   "pid",         "tid",       "tgid",         "cpu",
+                                        "dso",    "sym",         "srcline",   "address",      "dso_from",
+                                        "dso_to", "symbol_from", "symbol_to", "srcline_from", "srcline_to",
+                                        "cycles", "mispredict"};
+    options.choices(keys);
+    options.note_words("Keys of --sort; those from dso_from on are for branch stacks", keys);
     options.flag("-n,--show-nr-samples", layout.show_samples, "Add a column with the number of samples");
     options.value("--percent-limit", "PERCENT", layout.percent_limit, "Leave out rows with a smaller share");
     options.flag("--full-source-path", layout.full_source_path, "Whole paths in source lines");
     options.value("--format", "NAME", format, "text (perf's), csv or json");
+    options.choices({"text", "csv", "json"});
     options.flag("-q,--quiet", layout.quiet, "No comment lines");
     options.flag("--stdio", nothing, "As in perf; there is no other interface");
   }

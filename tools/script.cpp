@@ -1,11 +1,21 @@
 #include "ptdecode/script.h"
 
+#include "analysis/common/split.h"
+#include "output/script/field_names.h"
 #include "tools/perf_link.h"
 #include "tools/shared_options.h"
 #include "tools/terminal.h"
 
 namespace ptdecode::tools {
 namespace {
+
+std::vector<std::string> field_names() {
+  std::vector<std::string> names;
+  for (const std::string_view name : split(script::kFieldNames, ' ')) {
+    if (name != "metric") names.emplace_back(name);  // it is known only to be refused
+  }
+  return names;
+}
 
 class Script final : public Command {
   void declare(Options& options) override {
@@ -16,6 +26,10 @@ class Script final : public Command {
     declare_format(options);
     declare_shorthands(options);
     declare_records(options);
+    options.example("--itrace=be -F +flags,+addr --ns", "Every branch, and decode errors");
+    options.example("--call-ret-trace --graph-function parse", "The calls and returns inside one function");
+    options.example("--insn-trace=disasm --last 100", "Each thread's last 100 instructions");
+    options.example("--itrace=i10usg --time +2s,+1ms", "A call chain every 10 microseconds, for one millisecond");
   }
 
   void declare_selection(Options& options) {
@@ -41,7 +55,10 @@ class Script final : public Command {
     };
     const auto clear = [](bool& target) { return [&target] { target = false; }; };
     options.value("--format", "NAME", format, "text (perf's) or jsonl");
+    options.choices({"text", "jsonl"});
     options.value("-F,--fields", "LIST", script_.fields, "Fields to print, or +FIELD and -FIELD to add and remove");
+    options.choices(field_names());
+    options.note_words("Fields of -F", field_names());
     options.flag("--ns", script_.nanoseconds, "Times in nanoseconds");
     options.flag("--reltime", times(ScriptOptions::Times::Relative), "Times since the first line");
     options.flag("--deltatime", times(ScriptOptions::Times::Delta), "Times since the line before");
@@ -69,6 +86,7 @@ class Script final : public Command {
     };
     const auto returns = [this] { use_shorthand("crewp", "+callindent", "-ip,-addr,-event,-period,+flags"); };
     options.optional_value("--insn-trace", "raw|disasm", instructions, "Every instruction");
+    options.choices({"raw", "disasm"});
     options.flag("--call-trace", calls, "Calls, indented");
     options.flag("--call-ret-trace", returns, "Calls and returns, indented");
   }
@@ -111,8 +129,14 @@ class Script final : public Command {
     script_.decode_trace = itrace_.decode_trace;
     script_.all_or_nothing = can_hand_over();
     itrace_.write_log(trace, script_.decode, print);
-    write_script(trace, script_, script_.dlfilter.empty() ? print : print_through_stdio);
+    size_t pieces = 0;
+    write_script(trace, script_, [&](std::string_view text) {
+      ++pieces;
+      script_.dlfilter.empty() ? print(text) : print_through_stdio(text);
+    });
     flush_stdio();
+    const bool filtered = decode_.filters_samples() || !script_.graph_functions.empty();
+    if (filtered && pieces == (json ? 1 : 0)) warn_after_run("no sample passes the filters");
     return 0;
   }
 

@@ -15,6 +15,7 @@ namespace {
 constexpr unsigned kMostJobs = 1024;
 
 std::vector<Trace> opened;
+std::vector<std::string> late_warnings;
 bool read_standard_input = false;
 
 /// As perf does, prefer a pipe on standard input, but not to a perf.data that is there: scripts inherit idle pipes.
@@ -70,6 +71,8 @@ RecordingSet InputOptions::recordings(const std::string& times) const {
   return set;
 }
 
+void warn_after_run(std::string line) { late_warnings.push_back(std::move(line)); }
+
 std::vector<std::string> take_warnings() {
   std::vector<std::string> lines;
   for (const Trace& trace : opened) {
@@ -78,6 +81,8 @@ std::vector<std::string> take_warnings() {
     }
   }
   opened.clear();
+  lines.insert(lines.end(), late_warnings.begin(), late_warnings.end());
+  late_warnings.clear();
   return lines;
 }
 
@@ -90,15 +95,28 @@ void DecodeChoice::declare_jobs(Options& options) {
 void DecodeChoice::declare(Options& options, bool short_dsos) {
   const auto set_cpus = [this](const std::string& text) { cpus_ = parse_cpus(text); };
   declare_jobs(options);
-  options.value("--time", "RANGES", times_, "Only these times: START,STOP in seconds, 10%/2 or 0%-10%");
+  options.value("--time", "RANGES", times_, "Only these times: START,STOP, or a share such as 10%/2");
   options.value("--call", "ID", call_, "Only this call: FUNCTION#N, as calls --function shows it");
   options.value("-C,--cpu", "LIST", set_cpus, "Only these cpus, such as 0,2-5");
   options.list("--pid", "LIST", filter.pids, "Only these processes");
   options.list("--tid", "LIST", filter.tids, "Only these threads");
   options.list("-c,--comms", "LIST", filter.comms, "Only threads with these names");
   options.list(short_dsos ? "-d,--dsos" : "--dsos", "LIST", filter.dsos, "Only code in these binaries");
-  options.list("-S,--symbols", "LIST", filter.symbols, "Only code in these symbols, or at these addresses");
+  options.list("-S,--symbols", "LIST", filter.symbols, "Only this code");
+  options.note("Times",
+               "  1234.5,1234.6    seconds on perf's clock, or with a unit: ns, us, ms, s\n"
+               "  +2s,+10ms        from 2 s after the recording's start, for 10 ms\n"
+               "  10%/2  0%-10%    the second tenth of the recording; the first tenth\n");
+  options.note("Ways to name code",
+               "  app::Codec::encode  encode  'parse_*'  server.cpp:28  encode+0x1c  libz.so.1+0x3c40  0x401234\n");
 }
+
+bool DecodeChoice::filters_samples() const {
+  return !filter.pids.empty() || !filter.tids.empty() || !filter.comms.empty() || !filter.dsos.empty() ||
+         !filter.symbols.empty();
+}
+
+bool DecodeChoice::chooses_part() const { return has_call() || filters_samples() || !times_.empty() || !cpus_.empty(); }
 
 DecodeOptions DecodeChoice::options_without_times() const {
   if (has_call()) throw BadOption("--call goes with only one recording, in which the calls are numbered");
@@ -122,6 +140,16 @@ void ItraceChoice::declare(Options& options) {
   const auto refuse = [this] { *this = {false, false, std::nullopt}; };
   options.optional_value("--itrace", "LETTERS", choose, "What to make of the trace, as in perf: b, cr, i10us, ...");
   options.flag("--no-itrace", refuse, "Do not decode the trace");
+  options.note("Letters of --itrace",
+               "  i[PERIOD]  instructions: i100us (the default), i1000i, i0 for all; units i, t, ns, us, ms\n"
+               "  y[PERIOD]  cycles                           b  branches          c  calls only   r  returns only\n"
+               "  g[DEPTH]   add call chains (16)             G  add them to recorded samples\n"
+               "  l[COUNT]   add branch stacks (64)           L  add them to recorded samples\n"
+               "  e          decode errors; e-o without overflows, e-l without lost data\n"
+               "  x          transactions                     w  PTWRITE           p  power events\n"
+               "  o          PEBS samples                     I  Event Trace       A  approximate IPC\n"
+               "  q, qq      quick: do not walk the code      Z  ignore times      T  trust the trace's times\n"
+               "  sCOUNT     skip the first samples           d  write a log; d+o to standard output\n");
 }
 
 }  // namespace ptdecode::tools

@@ -35,6 +35,9 @@ class InputOptions {
   OpenOptions open_;
 };
 
+/// Adds a line to the warnings, after those of the recordings.
+void warn_after_run(std::string line);
+
 /// The warnings of every recording that InputOptions opened, which it then lets go of.
 std::vector<std::string> take_warnings();
 
@@ -60,6 +63,12 @@ class DecodeChoice {
 
   /// If so, only `decode_options` can be used.
   bool has_call() const { return !call_.empty(); }
+
+  /// Whether `filter` has any list.
+  bool filters_samples() const;
+
+  /// Whether any option leaves some of the trace out.
+  bool chooses_part() const;
 
   Filter filter;
 

@@ -24,24 +24,39 @@ std::optional<T> number(std::string_view text) {
   return value;
 }
 
+/// Seconds, or a number with a unit. Not through a double, which cannot hold all nanoseconds of an uptime.
 std::optional<u64> nanoseconds(std::string_view text) {
+  struct Unit {
+    std::string_view name;
+    size_t digits;
+    u64 nanoseconds;
+  };
+  constexpr Unit kUnits[] = {{"ns", 0, 1}, {"us", 3, 1000}, {"ms", 6, 1'000'000}, {"s", 9, kSecond}, {"", 9, kSecond}};
+  const Unit& unit = *std::ranges::find_if(kUnits, [&](const Unit& known) { return text.ends_with(known.name); });
+  text.remove_suffix(unit.name.size());
   const size_t dot = text.find('.');
   std::string decimals(dot == kNone ? "" : text.substr(dot + 1));
-  if (decimals.size() > 9) return std::nullopt;
-  decimals.resize(9, '0');
+  if (decimals.size() > unit.digits || (text.empty() && !unit.name.empty())) return std::nullopt;
+  decimals.resize(unit.digits, '0');
   const auto whole = text.empty() || dot == 0 ? std::optional<u64>(0) : number<u64>(text.substr(0, dot));
-  const auto part = number<u64>(decimals);
-  if (!whole || !part || *whole >= kNever / kSecond / 2) return std::nullopt;
-  return *whole * kSecond + *part;
+  const auto part = number<u64>("0" + decimals);
+  if (!whole || !part || *whole >= kNever / unit.nanoseconds / 4) return std::nullopt;
+  return *whole * unit.nanoseconds + *part;
 }
 
-std::optional<TimeRange> absolute_range(std::string_view text, u64 origin) {
+/// "START,STOP", which count from `origin`. With a plus sign, START counts from `recording_start` and STOP from START.
+std::optional<TimeRange> absolute_range(std::string_view text, u64 origin, u64 recording_start) {
   const size_t comma = text.find(',');
   if (comma == kNone) return std::nullopt;
-  const auto first = nanoseconds(text.substr(0, comma));
-  const auto last = nanoseconds(text.substr(comma + 1));
-  if (!first || !last || (*last != 0 && *last < *first)) return std::nullopt;
-  return TimeRange{origin + *first, *last != 0 ? origin + *last : kNever};
+  const std::string_view start = text.substr(0, comma);
+  const std::string_view stop = text.substr(comma + 1);
+  const auto first = nanoseconds(start.substr(start.starts_with('+') ? 1 : 0));
+  const auto last = nanoseconds(stop.substr(stop.starts_with('+') ? 1 : 0));
+  if (!first || !last || start == "+" || stop == "+") return std::nullopt;
+  const u64 from =
+      (start.starts_with('+') || (start.empty() && stop.starts_with('+')) ? recording_start : origin) + *first;
+  const u64 to = stop.starts_with('+') ? from + *last : *last != 0 ? origin + *last : kNever;
+  return from <= to ? std::optional(TimeRange{from, to}) : std::nullopt;
 }
 
 std::optional<double> share(std::string_view text) {
@@ -70,28 +85,48 @@ std::optional<TimeRange> percent_range(std::string_view text, TimeRange whole) {
   return range;
 }
 
+/// 0 if no record has a time.
+u64 first_record_time(const PerfData& data) {
+  for (size_t number = 0; number < data.record_count(); ++number) {
+    if (data.record_time(number) != 0) return data.record_time(number);
+  }
+  return 0;
+}
+
 /// From the first sample to the last or, if the recorder did not note them, from the first record to the last.
 TimeRange span_of(const PerfData& data) {
   constexpr u32 kFeatureSampleTime = 21;
   const auto samples = ByteReader(data.feature_section(kFeatureSampleTime)).read<TimeRange>();
   if (samples.first != 0 && samples.first < samples.last) return samples;
-  size_t first = 0;
-  while (first < data.record_count() && data.record_time(first) == 0) ++first;
-  if (first == data.record_count()) throw CannotAnswer("--time: the recording has no timestamps");
-  return {data.record_time(first), data.record_time(data.record_count() - 1)};
+  const u64 first = first_record_time(data);
+  if (first == 0) throw CannotAnswer("--time: the recording has no timestamps");
+  return {first, data.record_time(data.record_count() - 1)};
+}
+
+/// Whoever writes 10ms,20ms most likely means to count from the start of the recording.
+void warn_if_too_early(Session& session, std::string_view text, u64 end) {
+  const u64 start = first_record_time(session.data());
+  if (end >= start) return;
+  session.warn(
+      fmt::format("the times {} are before the recording, which starts at {}.{:09}; +10ms,+5ms counts from there", text,
+                  start / kSecond, start % kSecond));
 }
 
 }  // namespace
 
 std::vector<TimeRange> parse_times(const Trace& trace, std::string_view text, bool relative) {
   const bool percent = text.find('%') != kNone;
-  const TimeRange whole = percent || relative ? span_of(session_of(trace).data()) : TimeRange{};
+  Session& session = session_of(trace);
+  const bool needs_span = percent || relative || text.find('+') != kNone;
+  const TimeRange whole = needs_span ? span_of(session.data()) : TimeRange{};
   std::vector<TimeRange> ranges;
   for (const std::string_view piece : split(text, percent ? ',' : ' ')) {
-    const auto range = percent ? percent_range(piece, whole) : absolute_range(piece, whole.first);
+    const auto range =
+        percent ? percent_range(piece, whole) : absolute_range(piece, relative ? whole.first : 0, whole.first);
     if (!range) {
-      throw BadOption(
-          fmt::format("bad --time '{}': give START,STOP in seconds, or a share such as 10%/2 or 0%-10%", piece));
+      throw BadOption(fmt::format(
+          "bad --time '{}': give START,STOP, such as 1.5,2.5 or +20ms,+100us, or a share such as 10%/2 or 0%-10%",
+          piece));
     }
     ranges.push_back(*range);
   }
@@ -101,6 +136,7 @@ std::vector<TimeRange> parse_times(const Trace& trace, std::string_view text, bo
     if (merged.empty() || range.first > merged.back().last) merged.push_back(range);
     merged.back().last = std::max(merged.back().last, range.last);
   }
+  if (!needs_span && !merged.empty() && text.find('s') != kNone) warn_if_too_early(session, text, merged.back().last);
   return merged;
 }
 

@@ -32,6 +32,12 @@ class BtsDecoder final : public ChunkDecoder {
   u64 start_tick(size_t chunk) const override { return stream_.extent_at(chunk * chunk_bytes_).order; }
   bool decode(size_t chunk, const Seam* entry, FlowBuilder& builder, Flow& flow) const override;
 
+  /// The walk to a record starts at the one before it, and perf ignores the last of a buffer.
+  Excerpt excerpt(u64 begin, u64 end) const override {
+    constexpr u64 kMargin = 4 * sizeof(BtsRecord);
+    return {file_ranges(stream_, begin - std::min(begin, kMargin), end + kMargin)};
+  }
+
  private:
   Stream stream_;
   const Context& context_;

@@ -18,6 +18,7 @@ class Decoder final : public ChunkDecoder {
   size_t chunk_count() const override;
   u64 start_tick(size_t chunk) const override;
   bool decode(size_t chunk, const Seam* entry, FlowBuilder& builder, Flow& flow) const override;
+  Excerpt excerpt(u64 begin, u64 end) const override;
 
  private:
   struct State;

@@ -31,6 +31,25 @@ u64 Track::file_offset(u64 position) const {
   return slab.file_offset + skipped * slab.size / piece.size;
 }
 
+std::vector<FileRange> Track::file_ranges(u64 begin, u64 end) const {
+  // A frame of 16 bytes holds at most 15 of a source.
+  const auto least_room = [](u64 bytes) { return bytes / 15 * 16; };
+  std::vector<FileRange> ranges;
+  while (begin < end) {
+    const Piece& piece = piece_at(begin);
+    const u64 before = begin - piece.position;
+    const u64 after = piece.position + piece.size - std::min(end, piece.position + piece.size);
+    if (piece.id == 0) {
+      ranges.push_back({piece.place + before, piece.place + piece.size - after});
+    } else {
+      const Slab& slab = frames_->slabs()[piece.place];
+      ranges.push_back({slab.file_offset + least_room(before), slab.file_offset + slab.size - least_room(after)});
+    }
+    begin = piece.position + piece.size;
+  }
+  return ranges;
+}
+
 void Track::read(u64 position, std::span<u8> into) const {
   while (!into.empty()) {
     const Piece& piece = piece_at(position);

@@ -4,6 +4,7 @@
 
 #include "decoder/etm/frames.h"
 #include "decoder/etm/unit.h"
+#include "decoder/flow/excerpt.h"
 
 namespace ptdecode::etm {
 
@@ -40,6 +41,9 @@ class Track {
 
   /// In formatted trace it is interpolated between the ends of a slab.
   u64 file_offset(u64 position) const;
+
+  /// Parts of the file, in whole frames, that hold at least the bytes [begin, end) of the track.
+  std::vector<FileRange> file_ranges(u64 begin, u64 end) const;
 
   /// The bytes must lie inside the track.
   void read(u64 position, std::span<u8> into) const;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "decoder/flow/excerpt.h"
 #include "decoder/flow/flow_builder.h"
 
 namespace ptdecode {
@@ -28,6 +29,10 @@ class ChunkDecoder {
   virtual bool decode_after_skip(size_t chunk, const Seam* /*last*/, FlowBuilder& builder, Flow& flow) const {
     return decode(chunk, nullptr, builder, flow);
   }
+
+  /// What a file must keep for the queue's bytes [begin, end) to decode as they do here. The `trace_bytes` of the
+  /// flows before one add up to its first byte's position.
+  virtual Excerpt excerpt(u64 /*begin*/, u64 /*end*/) const { return {{{0, kNever}}, 0, kNever}; }
 };
 
 }  // namespace ptdecode

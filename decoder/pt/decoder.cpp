@@ -10,6 +10,8 @@
 #include <algorithm>
 
 #include "decoder/pt/clock_scan.h"
+
+#include "decoder/pt/excerpt.h"
 #include "decoder/pt/interpreter.h"
 #include "decoder/pt/lookahead.h"
 
@@ -48,6 +50,8 @@ class Decoder final : public ChunkDecoder {
     const bool clock_remembers = config_.cyc && config_.depth != Depth::Psbs;
     return guess_and_decode(chunk, clock_remembers ? known : nullptr, builder, flow);
   }
+
+  Excerpt excerpt(u64 begin, u64 end) const override { return excerpt_of(stream_, begin, end); }
 
  private:
   struct SyncPoint {

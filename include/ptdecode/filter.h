@@ -24,8 +24,9 @@ struct Filter {
 };
 
 /// Reads perf's --time: "START,STOP" in seconds, either of which may be empty, several of these with spaces between
-/// them, or shares of the recording such as "10%/2" and "0%-10%,30%-40%". With `relative`, seconds count from the
-/// recording's start. Throws std::runtime_error, with a line for the user, on anything else.
+/// them, or shares of the recording such as "10%/2" and "0%-10%,30%-40%". A time may have a unit: ns, us, ms or s.
+/// With a plus sign, START counts from the recording's start and STOP from START: "+2s,+10ms". With `relative`, all
+/// times count from the recording's start. Throws std::runtime_error, with a line for the user, on anything else.
 PTDECODE_API std::vector<TimeRange> parse_times(const Trace& trace, std::string_view text, bool relative = false);
 
 /// Reads a list such as "0,2-5". Throws std::runtime_error, with a line for the user, on anything else.

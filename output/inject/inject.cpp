@@ -8,6 +8,7 @@
 #include "output/inject/record_encoder.h"
 #include "output/output_file.h"
 #include "session/perfdata/format.h"
+#include "session/perfdata/portable_features.h"
 #include "session/pipeline/sample_cursor.h"
 
 namespace ptdecode {
@@ -48,14 +49,7 @@ struct TimeSpan {
 };
 
 std::map<u32, std::vector<u8>> features_of(const PerfData& data, const std::vector<Event>& events, TimeSpan times) {
-  // Those that describe the input's own layout go, and so do unknown ones, which might.
-  auto features = data.feature_sections();
-  features.erase(features.upper_bound(kLastKnownFeature), features.end());
-  for (const u32 feature : {kFeatureAuxtrace, kFeatureDirFormat, kFeatureCompressed}) features.erase(feature);
-  if (!data.features().build_ids.empty())
-    features.try_emplace(kFeatureBuildId, encode_build_ids(data.features().build_ids));
-  if (!data.features().arch.empty())
-    features.try_emplace(kFeatureArch, ByteWriter().sized_text(data.features().arch).vector());
+  auto features = portable_features(data);
   features[kFeatureSampleTime] = ByteWriter().put(std::min(times.first, times.last), times.last).vector();
   const auto has_branches = [](const Event& event) { return (event.attr.sample_type & PERF_SAMPLE_BRANCH_STACK) != 0; };
   if (std::any_of(events.begin(), events.end(), has_branches)) features.try_emplace(kFeatureBranchStack);

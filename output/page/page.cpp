@@ -1,6 +1,7 @@
 // The data of the HTML page, as JSON inside it.
 #include <map>
 
+#include "analysis/common/function_name.h"
 #include "analysis/stacks/call_table.h"
 #include "output/calls/writers.h"
 #include "output/text/json.h"
@@ -117,8 +118,11 @@ void write_page(Session& session, const StackOptions& options, const TextSink& s
   prepare_for_writing(tree, functions, options);
 
   Json names = Json::array();
-  for (FunctionId id = 0; id < functions.size(); ++id)
-    names.push_back(Json::array({functions[id].name, functions[id].binary}));
+  for (FunctionId id = 0; id < functions.size(); ++id) {
+    const std::string& name = functions[id].name;
+    names.push_back(Json::array({name, functions[id].binary}));
+    if (std::string label = short_name(name); label != name) names.back().push_back(std::move(label));
+  }
   const bool by_time = tracker.timed() && options.weight == StackWeight::Time;
   const Json data{{"title", options.title},
                   {"weight", by_time ? "time" : "instructions"},

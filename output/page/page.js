@@ -20,6 +20,10 @@ function duration(value) {
   return scale ? `${(value / scale).toFixed(2)} ${unit}` : `${value} ns`;
 }
 
+// A long C++ name has a short form as its third element. Tooltips and the search use the whole name.
+const shortNames = new Map(data.names.map(([name, , short]) => [name, short]));
+const labelOf = name => shortNames.get(name) ?? name;
+
 const path = [];
 for (let at = 0; at < data.frames.length; at += 4) {
   const [depth, id, instructions, time] = data.frames.slice(at, at + 4);
@@ -49,7 +53,7 @@ function drawFlame() {
     const amount = weight === 'time' ? duration(frame.time) : count(frame.instructions) + ' instructions';
     const title = `${frame.name} \u2014 ${amount}, ${percent(frame[weight], root[weight])} ${frame.binary}`;
     const box = make('div', {title, className: matches(frame.name) ? '' : 'faint'},
-                     width > 24 * narrowest ? frame.name : '');
+                     width > 24 * narrowest ? labelOf(frame.name) : '');
     box.onclick = () => update({zoom: frame});
     box.onmouseenter = () => { $('detail').textContent = title; };
     Object.assign(box.style, {left: 100 * left + '%', width: 100 * width + '%', top: frame.depth * ROW_HEIGHT + 'px',
@@ -103,8 +107,8 @@ function drawFunctions() {
     if (order === view.order) cell.setAttribute('aria-sort', 'descending');
   });
   const rows = found.slice(0, MOST_ROWS).map(each => {
-    const line = row('td', [[each.function, aside(each.binary)], ...COLUMNS.map(([, key, show]) => show(each[key])),
-                            histogram(each.histogram)]);
+    const line = row('td', [[labelOf(each.function), aside(each.binary)],
+                            ...COLUMNS.map(([, key, show]) => show(each[key])), histogram(each.histogram)]);
     line.cells[0].title = each.function;
     line.onclick = () => { $('search').value = each.function; update(); };
     return line;
@@ -135,8 +139,9 @@ $('facts').append(...[
 $('lines').append(data.lines.length ? row('th', ['Line', 'Function', 'Instructions', 'Share'])
                                     : row('td', ['The binaries have no line tables.']));
 for (const [file, line, id, instructions] of data.lines) {
-  $('lines').append(row('td', [make('span', {title: file}, `${file.split('/').pop()}:${line}`), data.names[id][0],
-                               count(instructions), percent(instructions, calls.instructions)]));
+  $('lines').append(row('td', [make('span', {title: file}, `${file.split('/').pop()}:${line}`),
+                               labelOf(data.names[id][0]), count(instructions),
+                               percent(instructions, calls.instructions)]));
 }
 $('health').append(...[
   ['Trace bytes', count(health.bytes)],

@@ -6,16 +6,12 @@
 #include <utility>
 
 #include "analysis/common/split.h"
+#include "analysis/common/suggestions.h"
+#include "output/script/field_names.h"
 #include "ptdecode/text.h"
 
 namespace ptdecode::script {
 namespace {
-
-/// By Field.
-constexpr std::string_view kFieldNames =
-    "comm pid tid cpu misc tod time period event flags trace synth callindent ip addr sym symoff dso dsoff srcline "
-    "srccode insn insnlen disasm ipc brstack brstacksym brstackoff brstackinsn brstackinsnlen brstackdisasm iregs "
-    "uregs weight ins_lat data_src phys_addr data_page_size code_page_size bpf-output metric machine_pid vcpu";
 
 /// Fields are chosen by type of event: the kernel's six, synthesized ones, and all others.
 constexpr size_t kSynthesized = PERF_TYPE_MAX;
@@ -29,8 +25,10 @@ size_t type_of(const perf_event_attr& attr) {
 Field field_named(std::string_view name) {
   const std::vector<std::string_view> names = split(kFieldNames, ' ');
   const auto found = std::find(names.begin(), names.end(), name);
-  if (found == names.end()) throw Unsupported(fmt::format("-F has no field '{}'", name));
-  return static_cast<Field>(found - names.begin());
+  if (found != names.end()) return static_cast<Field>(found - names.begin());
+  Suggestions suggestions(name);
+  for (const std::string_view known : names) suggestions.consider(known);
+  throw Unsupported(fmt::format("-F has no field '{}'{}", name, suggestions.question()));
 }
 
 std::string_view name_of(Field field) { return split(kFieldNames, ' ')[static_cast<u8>(field)]; }

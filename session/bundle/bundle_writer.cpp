@@ -118,12 +118,13 @@ void add_recording(TarWriter& tar, const std::string& path) {
 
 }  // namespace
 
-void pack_bundle(Session& session, bool prefer_kallsyms, const Sink& write) {
-  const std::string& path = session.path();
+void pack_bundle(Session& session, bool prefer_kallsyms, const Sink& write, const BundleChoice& choice) {
+  const std::string& path = choice.piece.empty() ? session.path() : choice.piece;
   if (path == "-" || (!is_file(path) && !is_file(path + "/data"))) {
     throw BadInput("a recording from a pipe cannot be bundled; save it to a file first");
   }
-  const std::vector<UsedFile> files = session.binaries().files();
+  std::vector<UsedFile> files = session.binaries().files();
+  std::erase_if(files, [&](const UsedFile& file) { return choice.left_out.contains(file.symfs_path); });
   for (const UsedFile& file : files) {
     if (file.path != "/proc/kcore") continue;
     throw BadInput("/proc/kcore is all of memory and cannot be bundled; record with perf record --kcore");

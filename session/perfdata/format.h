@@ -26,6 +26,8 @@ enum UserRecord : u32 {
   kAuxtraceInfo = 70,
   kAuxtrace = 71,
   kAuxtraceError = 72,
+  kThreadMap = 73,
+  kCpuMap = 74,
   kEventUpdate = 78,
   kTimeConv = 79,
   kHeaderFeature = 80,

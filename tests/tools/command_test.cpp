@@ -1,4 +1,5 @@
 // The program's frame: arguments, failures, pipes, the pager, and standing in for perf.
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include "tests/output/script_text.h"
@@ -42,7 +43,14 @@ TEST(Command, LaterOptionsWin) {
 
 TEST(Command, FailsWithOneLine) {
   const std::pair<const char*, const char*> cases[] = {
-      {"$1", "no command"},
+      {"$1 scirpt", "did you mean script?"},
+      {"$1 help reprot", "did you mean report?"},
+      {"$1 script $2 --itarce=b", "did you mean --itrace?"},
+      {"$1 script $2 -F +srclin", "did you mean srcline?"},
+      {"$1 script $2 --time 1.5ns,2ms", "bad --time"},
+      {"$1 export $2 -o out.txt", "needs --format"},
+      {"$1 cut $2 -o piece.data", "choose a part"},
+      {"cp $2 a.data; $1 cut a.data --time 10% -o ./a.data", "a.data"},
       {"$1 annotate", "no command 'annotate'"},
       {"$1 script", "perf.data"},
       {"$1 script $1", "perf.data"},
@@ -96,6 +104,69 @@ TEST(Command, Helps) {
   EXPECT_THAT(shell("$1 --help").out, HasSubstr("\n  script "));
   EXPECT_THAT(shell("$1 --version").out, StartsWith("ptdecode "));
   EXPECT_THAT(shell("$1 script --help").out, AllOf(HasSubstr("--itrace[=LETTERS]"), HasSubstr("-F,--fields LIST")));
+  EXPECT_EQ(shell("$1").out, shell("$1 help").out);
+  EXPECT_EQ(shell("$1").status, 2);
+  EXPECT_EQ(shell("$1 -V").out, shell("$1 --version").out);
+  EXPECT_EQ(shell("$1 help script").out, shell("$1 script --help").out);
+  EXPECT_THAT(shell("$1 help script").out, AllOf(HasSubstr("Letters of --itrace"), HasSubstr(" callindent ")));
+}
+
+// Where there is no recording, a command line that is right gets as far as looking for its input.
+TEST(Command, HasExamplesThatItAccepts) {
+  for (const std::string& name : split_lines(shell("$1 __complete help '' | cut -f1").out)) {
+    const auto examples = split_lines(shell("$1 help " + name + " | sed -n 's/^  ptdecode //p'").out);
+    EXPECT_FALSE(examples.empty()) << name;
+    for (const std::string& example : examples) EXPECT_THAT(shell("$1 " + example).err, HasSubstr("No such file"));
+  }
+}
+
+TEST(Command, ListsOnlySortKeysThatExist) {
+  const std::string keys = "$($1 __complete report --sort '' | cut -f1 | paste -sd,)";
+  const Outcome outcome = shell("$1 report $2 --symfs $3 --itrace=i1msl -b -s " + keys);
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_THAT(outcome.out, HasSubstr("Branch Mispredicted"));
+}
+
+TEST(Command, Completes) {
+  const auto choices = [](const std::string& words) { return shell("$1 __complete " + words + " | cut -f1").out; };
+  EXPECT_EQ(choices("scr"), "script\n");
+  EXPECT_EQ(choices("script --itr"), "--itrace\n");
+  EXPECT_EQ(choices("script -F ip,+srcl"), "ip,+srcline\n");
+  EXPECT_EQ(choices("export --format=ppr"), "--format=pprof\n");
+  EXPECT_EQ(choices("script --symfs ''"), "") << "the shell completes files";
+}
+
+TEST(Command, TakesTimesWithUnits) {
+  const auto times = [](const std::string& range) {
+    return split_lines(
+        shell("$1 script $2 --symfs $3 --itrace=b --ns -F time --time '" + range + "' | tr -d ' :'").out);
+  };
+  const std::vector<std::string> window = times("+5ms,+20us");
+  ASSERT_GT(window.size(), 10U);
+  EXPECT_NEAR(std::stod(window.back()) - std::stod(window.front()), 17e-6, 3e-6);
+  std::string nanoseconds = window.front();
+  std::erase(nanoseconds, '.');
+  EXPECT_EQ(times(nanoseconds + "ns," + window.back() + "s"), window);
+  EXPECT_THAT(shell("$1 script $2 --time 5ms,6ms").err, HasSubstr("before the recording"));
+}
+
+TEST(Command, SaysWhenNoSamplePasses) {
+  EXPECT_THAT(shell("$1 script $2 --symfs $3 --itrace=r -S _start+0").err, HasSubstr("no sample passes"));
+  EXPECT_EQ(shell("$1 script $2 --symfs $3 --itrace=c -S _start --format jsonl").err, "");
+}
+
+TEST(Command, ExportsByTheOutputsName) {
+  for (const auto& [name, format] : {std::pair("a.folded", "folded"), std::pair("a.pb.gz", "pprof")}) {
+    const Outcome outcome = shell(fmt::format(
+        "$1 export $2 --symfs $3 -o {0} && $1 export $2 --symfs $3 --format {1} -o - | cmp - {0}", name, format));
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+  }
+}
+
+TEST(Command, CutsIntoAPipe) {
+  const std::string script = " --symfs $3 --itrace=b -F ip,addr";
+  const std::string ours = shell("$1 cut $2 --symfs $3 --time 50%-51% -o a.data && $1 script a.data" + script).out;
+  EXPECT_TRUE(same_text(shell("$1 cut $2 --symfs $3 --time 50%-51% -o - | perf script -i -" + script).out, ours));
 }
 
 /// The link comes first on PATH, and then a perf that only prints its arguments.

@@ -4,8 +4,9 @@
 
 #include <fstream>
 
+#include "analysis/common/split.h"
 #include "output/output_file.h"
-#include "tools/command.h"
+#include "tools/help.h"
 
 namespace ptdecode::tools {
 namespace {
@@ -37,6 +38,10 @@ std::string commands() {
     for (const Options::Option& option : options.all()) {
       text += fmt::format(".TP\n{}\n{}.\n", tag_of(option), roff(option.help));
     }
+    text += ".PP\n.EX\n";
+    const std::string ending = help_ending(*registration, options);
+    for (const std::string_view line : split(ending, '\n')) text += roff(line) + "\n";
+    text += ".EE\n";
   }
   return text;
 }
