@@ -79,6 +79,7 @@ std::vector<NodeTime> ChargeLocator::locate(std::span<const Charge> charges, u64
     root_ = inlined_root;
     shares_.clear();
     chains_.clear();
+    below_.clear();
   }
   std::vector<NodeTime> times;
   u64 charged = 0;
@@ -108,27 +109,46 @@ const std::vector<NodeTime>& ChargeLocator::shares_of(const Charge& charge) {
 
 SourceTree::NodeId ChargeLocator::node_of(ChainId chain, Cause::Kind kind) {
   std::vector<ChainId> unknown;
-  for (; chain != 0 && !chains_.contains({chain, kind}); chain = log_[chain].caller) unknown.push_back(chain);
-  NodeId node = chain != 0 ? chains_[{chain, kind}] : tree_.kind_node(kind);
+  for (; chain != 0 && !chains_.contains({chain, static_cast<u32>(kind)}); chain = log_[chain].caller)
+    unknown.push_back(chain);
+  NodeId node = chain != 0 ? chains_[{chain, static_cast<u32>(kind)}] : tree_.kind_node(kind);
   for (; !unknown.empty(); unknown.pop_back()) {
     const BlockId block = log_[unknown.back()].block;
-    node = chains_[{unknown.back(), kind}] = below(node, block, session_.blocks().blocks()[block].count - 1);
+    node = chains_[{unknown.back(), static_cast<u32>(kind)}] =
+        below(node, block, session_.blocks().blocks()[block].count - 1);
   }
   return node;
 }
 
-SourceTree::NodeId ChargeLocator::below(NodeId parent, BlockId id, unsigned instruction) {
+u32 ChargeLocator::frames_at(BlockId id, unsigned instruction) {
+  std::vector<u32>& lists = lists_of_blocks_[id];
+  if (!lists.empty()) return lists[instruction];
   const Block& block = session_.blocks().blocks()[id];
   const Image& image = session_.blocks().image(block.image);
-  const std::vector<Cause::Frame> frames =
-      source_frames(static_cast<const Binary&>(*image.code), image.begin + block.offset + block.start_of(instruction));
+  const auto place_of = [](const Cause::Frame& frame) { return std::tie(frame.line, frame.function, frame.file); };
+  for (unsigned index = 0; index < block.count; ++index) {
+    std::vector<Cause::Frame> frames =
+        source_frames(static_cast<const Binary&>(*image.code), image.begin + block.offset + block.start_of(index));
+    if (index == 0 || !std::ranges::equal(frames, frame_lists_.back(), {}, place_of, place_of)) {
+      frame_lists_.push_back(std::move(frames));
+    }
+    lists.push_back(frame_lists_.size() - 1);
+  }
+  return lists[instruction];
+}
+
+SourceTree::NodeId ChargeLocator::below(NodeId parent, BlockId id, unsigned instruction) {
+  const u32 list = frames_at(id, instruction);
+  const auto [known, added] = below_.try_emplace({parent, list});
+  if (!added) return known->second;
+  const std::vector<Cause::Frame>& frames = frame_lists_[list];
   auto frame = frames.begin();
   if (tree_[parent].level == SourceTree::Level::Kind) {
     const auto root = std::ranges::find(frames, root_, &Cause::Frame::function);
     if (root != frames.end()) frame = root;
   }
   for (; frame != frames.end(); ++frame) parent = tree_.line_node(parent, *frame);
-  return parent;
+  return known->second = parent;
 }
 
 }  // namespace ptdecode

@@ -78,13 +78,19 @@ class ChargeLocator {
   const std::vector<NodeTime>& shares_of(const Charge& charge);
   NodeId node_of(ChainId chain, Cause::Kind kind);
   NodeId below(NodeId parent, BlockId id, unsigned instruction);
+  u32 frames_at(BlockId id, unsigned instruction);
 
   Session& session_;
   const ChargeLog& log_;
   SourceTree& tree_;
   std::string root_;
   std::unordered_map<Key, std::vector<NodeTime>, KeyHash> shares_;  ///< of a charge's time; they add up to 1
-  std::map<std::pair<ChainId, Cause::Kind>, NodeId> chains_;
+  std::unordered_map<Key, NodeId, KeyHash> chains_;                 ///< by chain and kind
+  std::unordered_map<Key, NodeId, KeyHash> below_;                  ///< by parent and list of frames
+
+  // One instruction is reached by many chains, and its neighbours mostly have the same frames.
+  std::vector<std::vector<Cause::Frame>> frame_lists_;
+  std::unordered_map<BlockId, std::vector<u32>> lists_of_blocks_;  ///< an index in `frame_lists_` for each instruction
 };
 
 }  // namespace ptdecode

@@ -9,6 +9,7 @@ namespace ptdecode::sqlite {
 namespace {
 
 constexpr size_t kRowsPerStatement = 50;
+constexpr size_t kRowsPerWork = 100 * kRowsPerStatement;
 
 void* load_function(const char* name) {
   static void* const library = dlopen("libsqlite3.so.0", RTLD_LAZY | RTLD_LOCAL);
@@ -31,7 +32,17 @@ Database::Database(const std::string& path) : path_(path), handle_(nullptr, LIBS
 }
 
 void Database::execute(const std::string& sql) {
+  wait();
   check(LIBSQLITE(exec)(handle(), sql.c_str(), nullptr, nullptr, nullptr));
+}
+
+void Database::start(std::function<void()> work) {
+  wait();
+  work_ = std::async(std::launch::async, std::move(work));
+}
+
+void Database::wait() {
+  if (work_.valid()) work_.get();
 }
 
 void Database::check(int status) const {
@@ -44,14 +55,30 @@ Inserter::Inserter(Database& database, std::string table, size_t columns)
 
 void Inserter::add(std::initializer_list<Value> row) {
   values_.insert(values_.end(), row);
-  if (values_.size() == kRowsPerStatement * columns_) insert(full_.get());
+  if (values_.size() != kRowsPerWork * columns_) return;
+  database_.wait();
+  in_work_.swap(values_);
+  values_.clear();
+  database_.start([this] { insert_whole_statements(in_work_); });
 }
 
 void Inserter::flush() {
-  if (!values_.empty()) insert(prepare(values_.size() / columns_).get());
+  database_.wait();
+  const size_t rest = values_.size() / columns_ % kRowsPerStatement;
+  insert_whole_statements(std::span(values_).first(values_.size() - rest * columns_));
+  if (rest != 0) insert(prepare(rest).get(), std::span(values_).last(rest * columns_), nullptr);
+  values_.clear();
+}
+
+void Inserter::insert_whole_statements(std::span<const Value> values) const {
+  const size_t size = kRowsPerStatement * columns_;
+  for (size_t at = 0; at < values.size(); at += size) {
+    insert(full_.get(), values.subspan(at, size), at != 0 ? &values[at - size] : nullptr);
+  }
 }
 
 Inserter::Statement Inserter::prepare(size_t rows) const {
+  database_.wait();
   const std::string row = fmt::format("({})", fmt::join(std::string(columns_, '?'), ","));
   // OR FAIL spares SQLite the journal with which it could undo half a statement.
   const std::string sql =
@@ -61,15 +88,17 @@ Inserter::Statement Inserter::prepare(size_t rows) const {
   return {statement, LIBSQLITE(finalize)};
 }
 
-void Inserter::insert(sqlite3_stmt* statement) {
+/// `bound`, if not null, has the values of the statement's last use. Half of them mostly stay.
+void Inserter::insert(sqlite3_stmt* statement, std::span<const Value> values, const Value* bound) const {
   static const auto bind_integer = LIBSQLITE(bind_int64);
   static const auto bind_text = LIBSQLITE(bind_text64);
   static const auto bind_null = LIBSQLITE(bind_null);
   static const auto step = LIBSQLITE(step);
   static const auto reset = LIBSQLITE(reset);
   int parameter = 0;
-  for (const Value& value : values_) {
+  for (const Value& value : values) {
     ++parameter;
+    if (bound != nullptr && bound[parameter - 1] == value) continue;
     if (const auto* number = std::get_if<i64>(&value)) {
       bind_integer(statement, parameter, *number);
     } else if (const auto* text = std::get_if<std::string>(&value)) {
@@ -80,7 +109,6 @@ void Inserter::insert(sqlite3_stmt* statement) {
   }
   database_.check(step(statement));
   reset(statement);
-  values_.clear();
 }
 
 }  // namespace ptdecode::sqlite

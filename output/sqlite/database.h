@@ -3,7 +3,10 @@
 
 #include <sqlite3.h>
 
+#include <functional>
+#include <future>
 #include <memory>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
@@ -33,6 +36,17 @@ class Database {
 
   void execute(const std::string& sql);
 
+  /// Starts `work` on another thread, once the work before is done. Nothing else may use the handle until `wait`.
+  void start(std::function<void()> work);
+
+  /// Throws what the work threw.
+  void wait();
+
+  /// For destructors.
+  void wait_quietly() const noexcept {
+    if (work_.valid()) work_.wait();
+  }
+
   /// Throws unless `status` says that all went well.
   void check(int status) const;
   sqlite3* handle() const { return handle_.get(); }
@@ -40,12 +54,16 @@ class Database {
  private:
   std::string path_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
+  std::future<void> work_;
 };
 
-/// Inserts rows into one table, many with each statement.
+/// Inserts rows into one table, many with each statement, and on another thread while the caller makes more.
 class Inserter {
  public:
   Inserter(Database& database, std::string table, size_t columns);
+  ~Inserter() { database_.wait_quietly(); }
+  Inserter(const Inserter&) = delete;
+  Inserter& operator=(const Inserter&) = delete;
 
   void add(std::initializer_list<Value> row);
 
@@ -56,13 +74,15 @@ class Inserter {
   using Statement = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
 
   Statement prepare(size_t rows) const;
-  void insert(sqlite3_stmt* statement);
+  void insert(sqlite3_stmt* statement, std::span<const Value> values, const Value* bound) const;
+  void insert_whole_statements(std::span<const Value> values) const;
 
   Database& database_;
   std::string table_;
   size_t columns_;
   Statement full_;
   std::vector<Value> values_;
+  std::vector<Value> in_work_;
 };
 
 }  // namespace ptdecode::sqlite

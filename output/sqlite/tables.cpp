@@ -41,7 +41,6 @@ CREATE VIEW calls AS SELECT DISTINCT
 
 constexpr auto kIndexes = R"(
 CREATE INDEX calls_by_function ON call_rows(function_key);
-CREATE INDEX calls_by_parent ON call_rows(parent_serial);
 CREATE INDEX functions_by_name ON functions(name);
 CREATE INDEX events_by_thread ON events(tid, time);
 CREATE INDEX errors_by_thread ON errors(tid, time);
@@ -123,10 +122,11 @@ std::map<FunctionId, u32> add_calls(Database& database, CallRecorder& recorder) 
 
 void build(Session& session, const CallReaderOptions& options, const std::string& path) {
   Database database(path);
-  database.execute(fmt::format(
-      "PRAGMA page_size = 16384; PRAGMA cache_size = -16384; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
-      "PRAGMA application_id = {}; PRAGMA user_version = {}; BEGIN; {}",
-      kApplicationId, kSchemaVersion, kSchema));
+  database.execute(
+      fmt::format("PRAGMA page_size = 16384; PRAGMA cache_size = -4096; PRAGMA threads = 2; PRAGMA journal_mode = OFF; "
+                  "PRAGMA synchronous = OFF;"
+                  "PRAGMA application_id = {}; PRAGMA user_version = {}; BEGIN; {}",
+                  kApplicationId, kSchemaVersion, kSchema));
   ThreadTables threads(database, session);
   CallRecorder recorder(session, options, &threads);
 
