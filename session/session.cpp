@@ -19,6 +19,7 @@ Session::Session(std::unique_ptr<PerfData> data, SearchPaths paths)
           "record with a larger buffer (perf record -m)"});
   }
   if (timeline_.has_guests()) warn("the recording has guest (virtual machine) records; guest code is not decoded");
+  for (const Trouble& guess : timeline_.guesses()) warn(guess);
   open_format();
 }
 
