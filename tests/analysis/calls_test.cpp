@@ -348,12 +348,10 @@ TEST(Consumers, PerfettoReadsBothTimelines) {
 }
 
 TEST(Consumers, PprofReadsTheProfile) {
-  if (!std::filesystem::exists(consumer("pprof"))) {
-    GTEST_SKIP() << "needs pprof from tests/install-consumers, which needs micromamba";
-  }
+  if (!on_path("go")) GTEST_SKIP() << "needs Go, for its pprof";
   const test::TempDir folder;
   test::write_file(folder / "p.gz", exported("pt-stacks-names", "pprof"));
-  const std::string top = test::run({consumer("pprof"), "-top", "-nodefraction=0", folder / "p.gz"}).out;
+  const std::string top = test::run({"go", "tool", "pprof", "-top", "-nodefraction=0", folder / "p.gz"}).out;
   const sim::Truth truth = sim::load_truth("pt-stacks-names");
   EXPECT_THAT(top, HasSubstr("of " + std::to_string(truth.instructions) + " total"));
   EXPECT_THAT(top,
