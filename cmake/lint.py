@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """lint.py BUILD_DIR [PATH...]: runs every linter on the tracked files, or on those under the paths.
 
-clang-tidy takes seconds a file, so a pass is remembered under a hash of the file, the project headers that it
-includes, the settings and the tool's version.
+Most of clang-tidy's time goes to reading headers, so it gets the sources of a folder as one file, as the compiler does.
+A pass is remembered under a hash of the sources, the project headers that they include, the settings and its version.
 """
 import concurrent.futures
 import hashlib
@@ -13,12 +13,15 @@ import re
 import shlex
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "ptdecode" / "tidy"
 HEADER_FOLDERS = [ROOT, ROOT / "include"]
 TIDY = "clang-tidy-22"  # older ones spend most of their time on system headers
+SETTINGS = ROOT / ".clang-tidy"
+MAIN = re.compile(r"^int main\(", re.MULTILINE)
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
 
@@ -30,9 +33,9 @@ def passes(command: list[str], files: list[str]) -> bool:
     return not files or subprocess.run([*command, *files], cwd=ROOT).returncode == 0
 
 
-def with_headers(source: Path) -> list[Path]:
-    """The file and all project headers that it reaches."""
-    found = [source]
+def with_headers(sources: list[Path]) -> list[Path]:
+    """The files and all project headers that they reach."""
+    found = list(sources)
     for path in found:
         for name in INCLUDE.findall(path.read_text()):
             candidates = (folder / name for folder in [path.parent, *HEADER_FOLDERS])
@@ -40,21 +43,39 @@ def with_headers(source: Path) -> list[Path]:
     return found
 
 
-def tidy(name: str, options: list[str], version: str) -> bool:
-    source = ROOT / name
-    digest = hashlib.sha256((version + name).encode())
-    for path in [*(folder / ".clang-tidy" for folder in source.parents), *with_headers(source)]:
-        if path.is_file():
-            digest.update(path.read_bytes())
+def findings(source: Path, flags: list[str]) -> str:
+    """Empty if there are none."""
+    standard = ["-std=c++20"] if source.suffix == ".cpp" else []
+    done = subprocess.run([TIDY, "--quiet", f"--config-file={SETTINGS}", source, "--", *flags, *standard], cwd=ROOT,
+                          capture_output=True, text=True)
+    return (done.stdout or done.stderr or f"{source}: {TIDY} failed") if done.returncode else ""
+
+
+def passes_as_one(sources: list[Path], flags: list[str]) -> bool:
+    """Their text is joined, not included, since some checks look only at the main file."""
+    with tempfile.NamedTemporaryFile("w", suffix=".cpp") as joined:
+        joined.writelines(source.read_text() for source in sources)
+        joined.flush()
+        return not findings(Path(joined.name), flags)
+
+
+def tidy(sources: list[Path], flags: list[str], version: str) -> bool:
+    digest = hashlib.sha256(version.encode())
+    for path in [SETTINGS, *with_headers(sources)]:
+        digest.update(path.read_bytes())
     stamp = CACHE / digest.hexdigest()
-    if stamp.exists():
-        return True
-    done = subprocess.run([TIDY, "--quiet", name, "--", *options], cwd=ROOT, capture_output=True, text=True)
-    if done.returncode:
-        print(done.stdout or done.stderr, flush=True)
-        return False
+    if not stamp.exists() and not (len(sources) > 1 and passes_as_one(sources, flags)):
+        if found := "".join(findings(source, flags) for source in sources):  # one by one, to tell where
+            print(found, flush=True)
+            return False
     stamp.touch()
     return True
+
+
+def unit_of(source: Path) -> Path:
+    """Its folder or, for a program of its own, the file itself."""
+    alone = source.suffix == ".c" or source.stem.endswith(("_test", "_fuzzer")) or MAIN.search(source.read_text())
+    return source if alone else source.parent
 
 
 def preprocessor_flags(build: Path) -> list[str]:
@@ -74,12 +95,12 @@ def tidy_all(sources: list[str], build: Path) -> bool:
     CACHE.mkdir(parents=True, exist_ok=True)
     version = output_of(TIDY, "--version").split("Host CPU")[0]
     flags = preprocessor_flags(build)
-
-    def check(name: str) -> bool:
-        return tidy(name, [*flags, *(["-std=c++20"] if name.endswith(".cpp") else [])], version)
-
+    units: dict[Path, list[Path]] = {}
+    for name in sources:
+        units.setdefault(unit_of(ROOT / name), []).append(ROOT / name)
+    largest_first = sorted(units.values(), key=len, reverse=True)
     with concurrent.futures.ThreadPoolExecutor(int(os.environ.get("JOBS", len(os.sched_getaffinity(0))))) as pool:
-        return all(list(pool.map(check, sources)))
+        return all(list(pool.map(lambda unit: tidy(unit, flags, version), largest_first)))
 
 
 def main(build: str, *paths: str) -> int:
