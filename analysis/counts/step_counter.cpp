@@ -134,7 +134,7 @@ const Edge* StepCounter::count_inner(const Edge* edge, const Edge* final, BlockI
 /// Leaves the range open after `edge`. A far branch does not end it, but interrupts it.
 void StepCounter::depart(const Step& step, const Edge* edge, BlockId first) {
   const Block& block = blocks_[*edge];
-  const Outcome outcome = step.outcome(blocks_, edge);
+  const BranchOutcome outcome = step.outcome(blocks_, edge);
   const bool far = is_far(block.kind) || (outcome.flags & kNotNear) != 0;
   const bool taken = outcome.taken && !far;
   const u64 next = taken ? outcome.to : step.stretch.layout->address(block) + block.size;

@@ -83,7 +83,7 @@ class RunCursor {
         runs_.emplace_back(BlockRun{step.cpu, task.pid, task.tid, gaps_[step.queue], time, AddressSpace{task.space},
                                     static_cast<u32>(stretch.end - stretch.begin), through - step.instructions_before});
     gaps_[step.queue] = false;
-    const Outcome outcome = step.outcome(blocks_, stretch.end - 1);
+    const BranchOutcome outcome = step.outcome(blocks_, stretch.end - 1);
     run.target = outcome.to;
     // On Arm, only the trace tells that an instruction was a system call.
     const bool plain = flags_of(blocks_[stretch.end[-1]].kind) == 0;

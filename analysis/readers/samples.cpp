@@ -39,7 +39,7 @@ class Converter {
     branches_.clear();
     for (const BranchEntry& entry : batch.branches) branches_.push_back({entry.from, entry.to, entry.flags});
 
-    batch.visit([&](const RawSample& sample) { add(batch, sample); }, [&](const Run& run) { add(batch, run); });
+    batch.visit([&](const RawSample& sample) { add(batch, sample); }, [&](const BranchRun& run) { add(batch, run); });
     return {samples_.data(), size_};
   }
 
@@ -55,7 +55,7 @@ class Converter {
             .event = event};
   }
 
-  void add(const Batch& batch, const Run& run) {
+  void add(const Batch& batch, const BranchRun& run) {
     const Task& task = run.layout->task();
     const i32 event = events_.index_of(SampleKind::Branch);
     if (event < 0 || (filter_.tests_task() && !filter_.passes_task(task))) return;

@@ -117,7 +117,7 @@ void Counter::count_sample(const Batch& batch, const RawSample& sample) {
 }
 
 /// Moves the counts of blocks into the tally. They all ran in the same setting as `run`.
-void Counter::credit_blocks(const Batch& batch, const Run& run) {
+void Counter::credit_blocks(const Batch& batch, const BranchRun& run) {
   const Task& task = run.layout->task();
   const Path path = start(events_.index_of(SampleKind::Branch), task, run.cpu);
   for (const Edge edge : taken_) {

@@ -44,7 +44,7 @@ class Counter {
   void count_sample(const Batch& batch, const RawSample& sample);
   void count_branch_stack(const Batch& batch, const RawSample& sample, u32 event, Path start);
   void count_runs(const Batch& batch);
-  void credit_blocks(const Batch& batch, const Run& run);
+  void credit_blocks(const Batch& batch, const BranchRun& run);
 
   Path start(u32 event, const Task& task, i32 cpu);
   Path extend(Path path, const Task& task, u64 address, Role role);

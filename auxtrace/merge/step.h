@@ -20,7 +20,7 @@ struct Stretch {
 };
 
 /// What the last instruction of a block did.
-struct Outcome {
+struct BranchOutcome {
   u64 from = 0;
   u64 to = 0;  ///< 0 if it did not branch, or if the trace does not tell where to
   u16 flags =
@@ -74,7 +74,7 @@ struct Step {
   }
 
   /// For an edge of the stretch or, in a Mark step, for its `branching_edge`.
-  Outcome outcome(Blocks blocks, const Edge* edge) const {
+  BranchOutcome outcome(Blocks blocks, const Edge* edge) const {
     const Block& block = blocks[*edge];
     const u64 from = stretch.layout->branch_address(block);
     const Mark* const told = kind == Kind::Mark ? mark : branch_mark(edge);

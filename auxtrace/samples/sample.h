@@ -72,7 +72,7 @@ struct RawSample {
 
 /// Branch samples in bulk: one for each taken edge in [begin, end) whose flags pass the batch's filter. `*end` can
 /// be read: a taken edge goes to the block of the edge after it.
-struct Run {
+struct BranchRun {
   const Edge* begin = nullptr;
   const Edge* end = nullptr;
   const Layout* layout = nullptr;
@@ -93,7 +93,7 @@ struct Run {
 /// Consecutive samples of the merged stream.
 struct Batch {
   std::vector<RawSample> samples;
-  std::vector<Run> runs;
+  std::vector<BranchRun> runs;
   std::vector<u64> words;
   std::vector<BranchEntry> branches;
   std::vector<u32> depths;  ///< empty, or one for each edge of the runs; set only for calls and returns
@@ -122,13 +122,13 @@ struct Batch {
   bool passes(u16 flags) const { return branch_filter == 0 || (flags & branch_filter) != 0; }
 
   /// For a call or a return.
-  u32 depth_after(const Run& run, const Edge* edge) const { return depths[run.first_depth + (edge - run.begin)]; }
+  u32 depth_after(const BranchRun& run, const Edge* edge) const { return depths[run.first_depth + (edge - run.begin)]; }
 
   /// Calls `on_sample` and `on_run` in the stream's order.
   template <class OnSample, class OnRun>
   void visit(OnSample&& on_sample, OnRun&& on_run) const {
     size_t next = 0;
-    for (const Run& run : runs) {
+    for (const BranchRun& run : runs) {
       for (; next < run.samples_before; ++next) on_sample(samples[next]);
       on_run(run);
     }
@@ -137,7 +137,7 @@ struct Batch {
 
   /// Calls `on_sample` for each branch of a run: the simple way, for consumers with no faster one.
   template <class OnSample>
-  void expand(const Run& run, OnSample&& on_sample) const {
+  void expand(const BranchRun& run, OnSample&& on_sample) const {
     RawSample sample;
     sample.cpu = run.cpu;
     sample.task = run.layout->task();
@@ -162,7 +162,7 @@ struct Batch {
 
   template <class OnSample>
   void for_each(OnSample&& on_sample) const {
-    visit(on_sample, [&](const Run& run) { expand(run, on_sample); });
+    visit(on_sample, [&](const BranchRun& run) { expand(run, on_sample); });
   }
 
   void clear() {

@@ -93,7 +93,7 @@ void Sampler::sample_slice(const DeferredSlice& deferred, bool shown, Batch& bat
 
 void Sampler::complete(Batch& batch, const Deferred& deferred) {
   const std::vector<RawSample> samples = batch.samples;
-  const std::vector<Run> runs = batch.runs;
+  const std::vector<BranchRun> runs = batch.runs;
   batch.samples.clear();
   batch.runs.clear();
   size_t next_sample = 0;

@@ -31,9 +31,9 @@ Isa isa_of(const Mapping* mapping) {
   return ByteReader(mapping->code->bytes(0)).text(5) == "\177ELF\1" ? Isa::X32 : Isa::X64;
 }
 
-class Walker {
+class RecordFollower {
  public:
-  Walker(FlowBuilder& builder, const Context& context)
+  RecordFollower(FlowBuilder& builder, const Context& context)
       : builder_(builder), blocks_(builder.blocks()), context_(context), kernel_(context.kernel_start()) {}
 
   u64 address() const { return address_; }
@@ -275,30 +275,30 @@ bool BtsDecoder::decode(size_t chunk, const Seam* /*entry*/, FlowBuilder& builde
   builder.start(flow, context_, task_of(stream_.extent_at(begin)), 0, start_tick(chunk));
   flow.trace_bytes = end - begin;
 
-  Walker walker(builder, context_);
-  walker.move_to(target_before(stream_, begin));
+  RecordFollower follower(builder, context_);
+  follower.move_to(target_before(stream_, begin));
   std::vector<u8>& window = builder.scratch();
   bool after_padding = false;
   for (u64 position = begin; position < end; position += window.size()) {
     const Extent& extent = stream_.extent_at(position);
     if (position == extent.position) {
-      builder.set_task(task_of(extent), walker.address(), extent.order);
-      walker.look_again();
+      builder.set_task(task_of(extent), follower.address(), extent.order);
+      follower.look_again();
       if (extent.after_loss) {
-        Mark& error = builder.mark(MarkKind::Error, walker.address());
+        Mark& error = builder.mark(MarkKind::Error, follower.address());
         error.payload = static_cast<u64>(ErrorCode::LostData);
         error.addr = extent.file_offset;
       }
       if (extent.fresh && position != 0 && (snapshots_ || extent.after_loss))
-        builder.mark(MarkKind::Gap, walker.address());
-      if (extent.fresh) walker.forget();
+        builder.mark(MarkKind::Gap, follower.address());
+      if (extent.fresh) follower.forget();
     }
     window.resize(std::min({kWindow, end - position, extent.position + extent.size - position}));
     stream_.read(position, window);
     const u64 file_offset = stream_.file_offset(position);
     const u8* const last = window.data() + window.size();
     for (const u8* at = window.data(); at != last; at += kRecordSize) {
-      if (!after_padding) at = walker.repeat(at, last);
+      if (!after_padding) at = follower.repeat(at, last);
       if (at == last) break;
       const auto record = load<BtsRecord>(at);
       if (record.empty()) {
@@ -306,11 +306,11 @@ bool BtsDecoder::decode(size_t chunk, const Seam* /*entry*/, FlowBuilder& builde
         continue;
       }
       const u64 offset = at - window.data();
-      if (std::exchange(after_padding, false) && target_before(stream_, position + offset) == 0) walker.forget();
-      walker.take(record, file_offset + offset);
+      if (std::exchange(after_padding, false) && target_before(stream_, position + offset) == 0) follower.forget();
+      follower.take(record, file_offset + offset);
     }
   }
-  builder.finish(walker.address());
+  builder.finish(follower.address());
   return true;
 }
 

@@ -22,9 +22,9 @@ std::optional<u64> next_timestamp(PacketParser parser, const u8* at, const u8* e
   return std::nullopt;
 }
 
-class Walker {
+class AtomWalker {
  public:
-  Walker(const Source& source, Follower& follower, WalkerState& state, u64 limit)
+  AtomWalker(const Source& source, Follower& follower, WalkerState& state, u64 limit)
       : track_(source.track),
         follower_(follower),
         builder_(follower.builder()),
@@ -385,7 +385,7 @@ class Walker {
 }  // namespace
 
 bool walk_segment(const Source& source, Follower& follower, WalkerState& state, u64& position, u64 limit) {
-  Walker walker(source, follower, state, limit);
+  AtomWalker walker(source, follower, state, limit);
   const bool done = walker.walk(position);
   position = walker.position();
   follower.seek(position);

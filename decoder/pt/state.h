@@ -80,7 +80,7 @@ struct State final : Seam {
   u64 psb_ip = 0;
   u64 psb_offset = 0;  ///< what the last psb sample showed
   bool anew = false;   ///< no PSB has come since the stream began or broke
-  WalkerState place;
+  WalkerPosition place;
   u16 last_flags = 0;  ///< of the last instruction before the flow, which events without an address show
   Modes modes;
   Timing timing;

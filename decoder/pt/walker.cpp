@@ -22,12 +22,12 @@ void ReturnStack::detach(Blocks blocks, const Layout& layout) {
   }
 }
 
-Walker::Walker(FlowBuilder& builder, const WalkerState& place)
+Walker::Walker(FlowBuilder& builder, const WalkerPosition& place)
     : builder_(builder), blocks_(builder.blocks()), layout_(&builder.layout()), ip_(place.ip), isa_(place.isa) {
   for (const u64 address : place.returns) returns_.push(0, address);
 }
 
-WalkerState Walker::place() {
+WalkerPosition Walker::place() {
   returns_.detach(blocks_, *layout_);
   return {ip_, isa_, returns_.addresses()};
 }

@@ -36,20 +36,20 @@ class ReturnStack {
 };
 
 /// Where a walker stands, in terms that outlast its flow.
-struct WalkerState {
+struct WalkerPosition {
   u64 ip = 0;
   Isa isa = Isa::X64;
   std::vector<u64> returns;
 
-  bool operator==(const WalkerState&) const = default;
+  bool operator==(const WalkerPosition&) const = default;
 };
 
 /// Moves through the code block by block, adding edges to a flow. It knows nothing of time.
 class Walker {
  public:
-  Walker(FlowBuilder& builder, const WalkerState& place);
+  Walker(FlowBuilder& builder, const WalkerPosition& place);
 
-  WalkerState place();
+  WalkerPosition place();
   u64 ip() const { return ip_; }
   Isa isa() const { return isa_; }
   ReturnStack& returns() { return returns_; }

@@ -60,7 +60,7 @@ CallPrinter::CallPrinter(const Plan& plan, CodeText& code, HeadPrinter& head, In
              edge.block() | 1, binary, {function_at(layout.address(block)), function_at(layout.branch_address(block))}};
 }
 
-void CallPrinter::print(TextBuffer& out, const Batch& batch, const Run& run, const Edge* edges, size_t count) {
+void CallPrinter::print(TextBuffer& out, const Batch& batch, const BranchRun& run, const Edge* edges, size_t count) {
   if (pool_.bytes() > budget_ / 2) {
     pool_.clear();
     names_.assign(names_.size(), {});
@@ -75,7 +75,7 @@ void CallPrinter::print(TextBuffer& out, const Batch& batch, const Run& run, con
   });
 }
 
-inline CallPrinter::Line CallPrinter::line_of(const Batch& batch, const Run& run, const Edge* edge) {
+inline CallPrinter::Line CallPrinter::line_of(const Batch& batch, const BranchRun& run, const Edge* edge) {
   const u32 returns = (flags_of(edge->kind()) & kReturn) != 0 ? 1 : 0;
   const Edge named = edge[1 - returns];
   const Names names = names_of(batch.blocks, *run.layout, named);

@@ -22,7 +22,7 @@ class CallPrinter {
   CallPrinter(const Plan& plan, CodeText& code, HeadPrinter& head, IndentColumn& column, size_t budget);
 
   /// Prints the branches of `count` edges of the run, from `edges` on: at most kMostEdgesAtOnce.
-  void print(TextBuffer& out, const Batch& batch, const Run& run, const Edge* edges, size_t count);
+  void print(TextBuffer& out, const Batch& batch, const BranchRun& run, const Edge* edges, size_t count);
 
  private:
   struct Names {
@@ -46,7 +46,7 @@ class CallPrinter {
   }
 
   Names learn(Blocks blocks, const Layout& layout, Edge edge);
-  Line line_of(const Batch& batch, const Run& run, const Edge* edge);
+  Line line_of(const Batch& batch, const BranchRun& run, const Edge* edge);
   void put_lines(TextBuffer& out, std::span<const Line> lines);
 
   const Style& style_;

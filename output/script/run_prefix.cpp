@@ -16,7 +16,7 @@ RunPrefix::RunPrefix(const Plan& plan, HeadPrinter& head)
                      ? 1
                      : 1000) {}
 
-void RunPrefix::rebuild(const Run& run) {
+void RunPrefix::rebuild(const BranchRun& run) {
   if (flags_.size() == 0 || run.ambient != ambient_) {
     flags_.clear();
     for (const u16 flags : kFlagsOfKind) {

@@ -28,14 +28,14 @@ class RunPrefix {
   RunPrefix(const Plan& plan, HeadPrinter& head);
 
   /// With CYC packets a run is a few nanoseconds long, so most have the text of the one before.
-  void prepare(const Run& run) {
+  void prepare(const BranchRun& run) {
     const bool same =
         run.time - time_ < time_span_ && run.cpu == cpu_ && run.ambient == ambient_ && run.layout->task() == task_;
     if (!same) rebuild(run);
   }
 
   /// Whether a run follows the one that was prepared, `before` or one like it, with the same text and nothing between.
-  bool continues(const Run& before, const Run& run) const {
+  bool continues(const BranchRun& before, const BranchRun& run) const {
     return run.begin == before.end && run.time - time_ < time_span_ && run.layout == before.layout &&
            run.ambient == before.ambient && run.samples_before == before.samples_before;
   }
@@ -47,7 +47,7 @@ class RunPrefix {
   const char* flags(BranchKind kind) const { return flags_.data() + static_cast<u8>(kind) * (kFlagsWidth + 1); }
 
  private:
-  [[gnu::noinline]] void rebuild(const Run& run);
+  [[gnu::noinline]] void rebuild(const BranchRun& run);
 
   const Style& style_;
   HeadPrinter& head_;

@@ -207,7 +207,7 @@ PTDECODE_MODERN_CPU [[gnu::flatten]] const Jump* RunPrinter::put_lines_avx2(char
 #endif
 
 /// Only the first edge of a run can have an IPC.
-void RunPrinter::prepare_ipcs(std::span<const Run> runs, const Edge* edges, size_t count) {
+void RunPrinter::prepare_ipcs(std::span<const BranchRun> runs, const Edge* edges, size_t count) {
   std::array<u16, kMostEdgesAtOnce> jumps_before;
   u16 jumps = 0;
   for (size_t at = 0; at < count; ++at) {
@@ -218,7 +218,7 @@ void RunPrinter::prepare_ipcs(std::span<const Run> runs, const Edge* edges, size
   char* text = ipc_texts_.room(1 + runs.size() * (kLongestIpc + 1));
   std::fill_n(ipcs_.begin(), jumps, PaddedText{text, 1});
   *text++ = '\n';
-  for (const Run& run : runs) {
+  for (const BranchRun& run : runs) {
     if (run.ipc_cycles == 0 || run.begin < edges) continue;
     char* const end = put_ipc(text, run.ipc_instructions, run.ipc_cycles);
     *end = '\n';
@@ -227,9 +227,9 @@ void RunPrinter::prepare_ipcs(std::span<const Run> runs, const Edge* edges, size
   }
 }
 
-size_t RunPrinter::print(TextBuffer& out, const Batch& batch, const Run& run, const Edge* edges, size_t count) {
+size_t RunPrinter::print(TextBuffer& out, const Batch& batch, const BranchRun& run, const Edge* edges, size_t count) {
   prefix_.prepare(run);
-  const Run* last_run = &run;
+  const BranchRun* last_run = &run;
   const bool whole = edges == run.begin && edges + count == run.end;
   while (whole && last_run != &batch.runs.back() && prefix_.continues(*last_run, last_run[1]) &&
          static_cast<size_t>(last_run[1].end - edges) <= kMostEdgesAtOnce) {
@@ -268,7 +268,7 @@ void RunPrinter::make_room(u32 block_index) {
   }
 }
 
-void RunPrinter::cache(const Batch& batch, const Run& run, Jump jump) {
+void RunPrinter::cache(const Batch& batch, const BranchRun& run, Jump jump) {
   make_room(std::max(jump.from.block_index(), jump.to.block_index()));
   const u32 mask = sources_.size() - 1;
   const Task& task = run.layout->task();

@@ -30,7 +30,7 @@ class RunPrinter {
 
   /// Prints the branches of `count` edges of the run, from `edges` on: at most kMostEdgesAtOnce. If that is all of it,
   /// it may go on with the batch's next runs. Returns how many of those it printed.
-  size_t print(TextBuffer& out, const Batch& batch, const Run& run, const Edge* edges, size_t count);
+  size_t print(TextBuffer& out, const Batch& batch, const BranchRun& run, const Edge* edges, size_t count);
 
  private:
   /// One end of the branches from or to a block.
@@ -52,9 +52,9 @@ class RunPrinter {
   /// work.
   const Jump* put_local_lines(char*& end, const Placement& placement, const Jump* next, const Jump* last) const;
 
-  void prepare_ipcs(std::span<const Run> runs, const Edge* edges, size_t count);
+  void prepare_ipcs(std::span<const BranchRun> runs, const Edge* edges, size_t count);
   void make_room(u32 block_index);
-  void cache(const Batch& batch, const Run& run, Jump jump);
+  void cache(const Batch& batch, const BranchRun& run, Jump jump);
 
   const Plan& plan_;
   const Style& style_;

@@ -92,7 +92,7 @@ class Printer {
       json_ ? json_->print(out, batch, sample) : text_->print(out, batch, sample);
     };
     size_t printed_ahead = 0;  // runs
-    const auto on_run = [&](const Run& run) {
+    const auto on_run = [&](const BranchRun& run) {
       if (printed_ahead != 0) return static_cast<void>(--printed_ahead);
       if (!(runs_ || calls_) || awaits_origin()) return batch.expand(run, on_sample);
       if (plan_.filter.tests_task() && !plan_.filter.passes_task(run.layout->task())) return;

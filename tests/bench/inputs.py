@@ -48,7 +48,7 @@ PT_UNKIND = {
 PT_UNKIND_LONG = {f"{name}-x10": f"{settings} repeat=10" for name, settings in PT_UNKIND.items()}
 PT_LONG = {f"{name}-x10": f"{settings} repeat=10" for name, settings in PT.items()}
 PT_RAW = {f"{name}-raw": f"{PT[name]} cpus=1 raw" for name in ("python", "cc", "gzip")}
-PT_CYC = {"python-cyc": f"{PT['python']} cyc"}
+PT_CYC = ["cyc"]
 BTS = {"bts": f"{USUAL} run=python-short format=bts watermark=1048576"}
 ETM = {
     "etm": f"{USUAL} run=worker-a64 format=etm4 per_thread psb_period=1 watermark=2097152",
@@ -58,7 +58,7 @@ LARGE = {
     "gzip-x100": f"{PT['gzip']} repeat=100",
     "256-queues": f"{USUAL} run=threads cpus=256 system_wide migrate=90 preempt=30",
 }
-SETTINGS = PT | PT_LONG | PT_UNKIND | PT_UNKIND_LONG | PT_RAW | PT_CYC | BTS | ETM | LARGE
+SETTINGS = PT | PT_LONG | PT_UNKIND | PT_UNKIND_LONG | PT_RAW | BTS | ETM | LARGE
 
 
 @dataclass(frozen=True)
