@@ -6,6 +6,7 @@
 
 #include <numeric>
 
+#include "ptdecode/check.h"
 #include "session/bundle/bundle.h"
 #include "tests/sim/truth_reader.h"
 #include "tests/support/paths.h"
@@ -68,7 +69,9 @@ class BundleCorpus : public testing::TestWithParam<std::string> {};
 TEST_P(BundleCorpus, PrintsWhatTheOriginalDoes) {
   const TempDir folder;
   const std::string original = sim::perf_data_path(GetParam());
-  EXPECT_THAT(write_bundle(original, {.symfs = sim::symfs_path()}, folder / "b"), testing::IsEmpty());
+  const CheckResult health = check(Trace::open(original, {.symfs = sim::symfs_path()}));
+  EXPECT_THAT(health.binaries, testing::IsEmpty());
+  EXPECT_EQ(write_bundle(original, {.symfs = sim::symfs_path()}, folder / "b"), health.damage);
   EXPECT_TRUE(script(folder / "b") == script(original, sim::symfs_path()));
   write_bundle(folder / "b", {}, folder / "again");
   EXPECT_TRUE(read_file(folder / "again") == read_file(folder / "b"));
