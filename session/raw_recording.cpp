@@ -24,7 +24,7 @@ struct Tracer {
   u64 config = 0;
   std::string arch;
   std::string cpuid;
-  AuxType type{};
+  AuxType type = perf_file::kAuxIntelPt;
   std::vector<u64> info;  ///< the words of AUXTRACE_INFO
   u64 aux_flags = 0;
 };

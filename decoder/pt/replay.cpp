@@ -1,4 +1,5 @@
 // The part of the Timekeeper that turns the hot loop's log into clocks and stamps.
+#include "decoder/pt/code_ahead.h"
 #include "decoder/pt/timekeeper.h"
 
 namespace ptdecode::pt {

@@ -110,6 +110,7 @@ void put_clock(TextBuffer& out, const PerfData& data) {
     case CLOCK_MONOTONIC_RAW: name = "monotonic_raw"; break;
     case CLOCK_BOOTTIME: name = "boottime"; break;
     case CLOCK_TAI: name = "tai"; break;
+    default: break;
   }
   out.format("# clockid: {} ({})\n# reference time: {} = {}.{:06} (TOD) = {}.{:09} ({})\n", name, clock.clock,
              time_of_day(data, clock.clock_time, false), clock.wall_time / kSecond, clock.wall_time % kSecond / 1000,

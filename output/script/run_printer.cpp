@@ -51,7 +51,8 @@ class Avx2Addresses {
     const __m256i digits = _mm256_broadcastsi128_si256(_mm_loadu_si128(reinterpret_cast<const __m128i*>(kHexDigits)));
     // Taking 1 from each 128-bit half turns its leading zero digits into 0xff. A shuffle gives 0 for those, and
     // setting bit 5, which all digits have, makes that a space. The last digit is left alone.
-    const __m256i borrow = _mm256_slli_si256(_mm256_cmpeq_epi64(nibbles, _mm256_setzero_si256()), 8);
+    const __m256i borrow =
+        _mm256_unpacklo_epi64(_mm256_setzero_si256(), _mm256_cmpeq_epi64(nibbles, _mm256_setzero_si256()));
     const __m256i less = _mm256_add_epi64(nibbles, _mm256_or_si256(borrow, _mm256_setr_epi64x(-1, 0, -1, 0)));
     constexpr auto kSigns = static_cast<i64>(0x8080808080808080);
     constexpr i64 kSignsButLast = 0x0080808080808080;

@@ -1,6 +1,7 @@
 // Every call as events, as rows of a database and beside a timeline's counters.
 #include "ptdecode/call_readers.h"
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "output/text/json.h"

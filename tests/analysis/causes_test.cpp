@@ -1,5 +1,6 @@
 // From a slow call to its cause: explanations, ids and spans, against the marked lines of sim/programs/service.cpp and
 // the simulator's truth.
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <algorithm>

@@ -146,6 +146,7 @@ TEST_P(FastPath, AChunkAfterSkippedOnesHasTheTrueClock) {
   const std::unique_ptr<ChunkDecoder> chunks = decoder(1500);
   const auto times = [](const Flow& flow) {
     std::vector<u64> all;
+    all.reserve(flow.stamps.size());
     for (const Stamp& stamp : flow.stamps) all.push_back(stamp.time);
     return all;
   };

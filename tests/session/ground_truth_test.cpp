@@ -49,6 +49,7 @@ TEST_P(GroundTruth, EveryBranchAndInstructionOfEveryThread) {
     std::vector<u64> true_addresses;
     for (const RawSample* sample : streams[{SampleKind::Instruction, thread.tid, thread.idle_cpu}])
       addresses.push_back(sample->ip);
+    true_addresses.reserve(thread.instructions.size());
     for (const sim::TrueInstruction& instruction : thread.instructions) true_addresses.push_back(instruction.address);
     expect_same(addresses, true_addresses, "instructions");
   }

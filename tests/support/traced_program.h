@@ -24,8 +24,9 @@ class TracedProgram {
         " \"$2\" -o program;"
         "qemu-x86_64 -seed 1 -plugin \"$1/capture.so,dir=capture,root=\" ./program " +
         arguments + "; \"$1/tracesim\" out=out symfs=symfs programs=. run=capture counts_only " + settings;
-    const Outcome outcome = run({"sh", "-ec", script, folder_.path(), PTDECODE_CORPUS "/../sim",
-                                 PTDECODE_SOURCE "/tests/analysis/programs/" + source});
+    const std::string simulator = PTDECODE_CORPUS "/../sim";
+    const Outcome outcome =
+        run({"sh", "-ec", script, folder_.path(), simulator, PTDECODE_SOURCE "/tests/analysis/programs/" + source});
     EXPECT_EQ(outcome.status, 0) << outcome.err;
   }
 

@@ -123,7 +123,7 @@ void TruthWriter::write_summary() const {
                         {"events", events},
                         {"threads", threads},
                         {"functions", functions}};
-  create_file(fs::path(settings_.out) / "truth.json") << summary.dump(1) << std::endl;
+  create_file(fs::path(settings_.out) / "truth.json") << summary.dump(1) << '\n' << std::flush;
 }
 
 }  // namespace ptdecode::sim
