@@ -19,6 +19,10 @@ if(PTDECODE_SANITIZE MATCHES fuzzer)
   target_compile_options(test_settings INTERFACE -fno-sanitize=fuzzer-no-link)  # only the product's coverage counts
 endif()
 
+# These go through millions of samples, which takes longer than optimising them.
+set_source_files_properties(support/samples.cpp session/ground_truth_test.cpp session/parallel_test.cpp
+  PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
+
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support})
 target_link_libraries(test_support PUBLIC test_settings)
@@ -39,6 +43,9 @@ endforeach()
 
 # The sanitizers leave out suites that mostly wait for outside programs.
 set_tests_properties(script_perf_test PROPERTIES LABELS outside)
+
+# The longest start first.
+set_tests_properties(ground_truth_test parallel_test calls_test check_test PROPERTIES COST 100)
 
 set(threads_suites parallel_test parallel_command_test)
 set_tests_properties(${threads_suites} PROPERTIES LABELS threads)
