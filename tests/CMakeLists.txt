@@ -47,7 +47,7 @@ set_tests_properties(script_perf_test PROPERTIES LABELS outside)
 # The longest start first.
 set_tests_properties(ground_truth_test parallel_test calls_test check_test PROPERTIES COST 100)
 
-set(threads_suites parallel_test parallel_command_test)
+set(threads_suites parallel_test parallel_command_test parallel_stacks_test)
 set_tests_properties(${threads_suites} PROPERTIES LABELS threads)
 add_custom_target(threads_tests DEPENDS ptdecode ${threads_suites})
 
