@@ -104,6 +104,14 @@ class SliceCutter {
 
 }  // namespace
 
+FlowSlice part_from_stamp(const Flow& flow, FlowSlice slice, u32 stamp) {
+  const Stamp& first = flow.stamps[stamp];
+  const auto marks = std::span(flow.marks).first(slice.end.mark).subspan(slice.begin.mark);
+  const u32 mark = slice.begin.mark + (std::ranges::upper_bound(marks, first.edge, {}, &Mark::edge) - marks.begin());
+  slice.begin = {mark, stamp, first.edge, first.instructions, true, flow.marks[mark - 1].ambient, first.time};
+  return slice;
+}
+
 void cut_slices(SlicedFlow& flow, const QueueView& queue, u32 most_edges,
                 const std::function<bool(const Mark&)>& stays_outside) {
   flow.slices.clear();

@@ -65,6 +65,9 @@ class Digester {
   virtual void digest(const std::shared_ptr<SlicedFlow>& flow, const QueueView& queue, unsigned worker) = 0;
 };
 
+/// The rest of a slice from one of its stamps on.
+FlowSlice part_from_stamp(const Flow& flow, FlowSlice slice, u32 stamp);
+
 /// Fills `flow.slices`. A slice ends at the first step after about `most_edges`, but not between an edge and its
 /// `branch_mark`. These marks stay outside: Context, Gap,
 /// Error and End; the start of tracing, if the thread may have run on another cpu meanwhile; and any that

@@ -67,6 +67,7 @@ class Sampler {
  private:
   QueueSampling new_queue() const { return {config_.period(), IpcMeter(config_.ipc.value_or(IpcMeter::Mode::Exact))}; }
   void begin_step(const Step& step);
+  void sample_next_due(const Step& slice_step, bool shown, Batch& batch);
   void sample_slice(const DeferredSlice& deferred, bool shown, Batch& batch);
 
   bool drain_edges(Batch& batch, size_t limit);

@@ -10,6 +10,8 @@ namespace {
 // Copying a deeper stack would take longer than taking the slice's steps.
 constexpr size_t kDeepestCopy = 1024;
 
+constexpr u64 kShortestSparsePeriod = 256;  // in ticks
+
 /// The instructions that have run when the time next changes: see Step::instructions_through.
 u32 instructions_through(const Flow& flow, const FlowSlice& slice, Blocks blocks) {
   return slice.end.instructions + (slice.end.at_stamp ? blocks[flow.edges[slice.end.edge]].count - 1 : 0);
@@ -34,7 +36,15 @@ bool Sampler::take_slice(const Step& step, bool shown, Batch& batch, Deferred* d
   const bool near_due = queue.due < u64{slice.end.instructions} + Block::kMaxSpan;
   const u32 through = near_due ? instructions_through(**step.flow, slice, blocks_) : 0;
   const bool has_due = queue.due <= through;
-  if (!summary.complete || to_skip_ != 0 || queue.cbr || (config_.ipc && has_due)) return false;
+  if (!summary.complete || to_skip_ != 0 || queue.cbr) return false;
+  if (config_.ipc && has_due) {
+    // Each IPC depends on the sample before, so these are made here. An exact count needs only the steps at its sample.
+    const bool sparse = config_.ipc == IpcMeter::Mode::Exact && !config_.itrace.branches && !stacks_.wanted() &&
+                        summary.events == 0 && config_.period().ticks() > kShortestSparsePeriod;
+    if (!sparse) return false;
+    while (queue.due <= through) sample_next_due(step, shown, batch);
+    return true;
+  }
   const bool has_samples = shown && (config_.itrace.branches || has_due || summary.events != 0);
   if (has_samples && deferred == nullptr) return false;
 
@@ -76,6 +86,22 @@ bool Sampler::take_slice(const Step& step, bool shown, Batch& batch, Deferred* d
     thread->ran_until = slice.last_tick;
   }
   return true;
+}
+
+void Sampler::sample_next_due(const Step& slice_step, bool shown, Batch& batch) {
+  const Flow& flow = **slice_step.flow;
+  const FlowSlice& slice = *slice_step.slice;
+  const u64 due = queues_[slice_step.queue].due;
+  const auto stamps = std::span(flow.stamps).first(slice.end.stamp).subspan(slice.begin.stamp);
+  const size_t before = std::ranges::lower_bound(stamps, due, {}, &Stamp::instructions) - stamps.begin();
+  // The last of those may be on the sample's own block, most of which belongs to the step before.
+  const FlowSlice rest = before >= 2 ? part_from_stamp(flow, slice, slice.begin.stamp + before - 2) : slice;
+  FlowReader reader(blocks_, slice_step.queue, slice_step.cpu);
+  reader.open_at(*slice_step.flow, rest, slice_step.cycle_base);
+  while (queues_[slice_step.queue].due == due && reader.advance()) {
+    take(reader.step(), shown);
+    drain(batch, ~size_t{0});
+  }
 }
 
 void Sampler::sample_slice(const DeferredSlice& deferred, bool shown, Batch& batch) {

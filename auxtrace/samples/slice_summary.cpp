@@ -6,20 +6,18 @@
 namespace ptdecode {
 namespace {
 
-// A slice with a sample is walked up to it, so slices are short. Each costs the merging thread some 30 ns.
-constexpr u32 kSliceEdges = 1024;
+// Each slice costs the merging thread a few cache misses. But a batch holds whole slices, and for a call chain a slice
+// is walked up to its sample, so those make them shorter.
+constexpr u32 kSliceEdges = 2048;
+constexpr u32 kSparseSliceEdges = 8192;
 
 // Nearly always, two of so many stamps give a branch an IPC.
 constexpr u32 kStampsToSettle = 16;
 
-/// The slice from one of its last stamps on, if no mark comes after that one; otherwise all of it.
-FlowSlice tail_of(const Flow& flow, FlowSlice slice) {
-  if (slice.end.stamp - slice.begin.stamp <= kStampsToSettle) return slice;
-  const u32 first = slice.end.stamp - kStampsToSettle;
-  const Stamp& stamp = flow.stamps[first];
-  if (stamp.edge < flow.marks[slice.end.mark - 1].edge) return slice;
-  slice.begin = {slice.end.mark, first, stamp.edge, stamp.instructions, true, slice.end.ambient, stamp.time};
-  return slice;
+/// The slice from one of its last stamps on, if it has many.
+FlowSlice tail_of(const Flow& flow, const FlowSlice& slice) {
+  const bool many = slice.end.stamp - slice.begin.stamp > kStampsToSettle;
+  return many ? part_from_stamp(flow, slice, slice.end.stamp - kStampsToSettle) : slice;
 }
 
 }  // namespace
@@ -41,7 +39,8 @@ SliceSummary SampleDigester::summarize_marks(const Flow& flow, const FlowSlice& 
 }
 
 void SampleDigester::digest(const std::shared_ptr<SlicedFlow>& flow, const QueueView& queue, unsigned /*worker*/) {
-  cut_slices(*flow, queue, kSliceEdges);
+  const bool sparse = !config_.itrace.branches && !config_.follows_calls() && config_.period().ticks() != 0;
+  cut_slices(*flow, queue, sparse ? kSparseSliceEdges : kSliceEdges);
   if (!flow->digest) flow->digest = std::make_unique<SampleDigest>();
   auto& digest = static_cast<SampleDigest&>(*flow->digest);
   digest.slices.clear();

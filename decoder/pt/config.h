@@ -41,7 +41,7 @@ struct Config {
   bool count_cycles = false;  ///< without CYC, chunks then cannot be decoded ahead
   u64 period_ticks =
       1;  ///< the length of the time periods that the flow's clocks are for, a power of two; 0 for no clocks
-  bool coarse_times = false;  ///< leave out stamps and clocks that do not affect those periods; not with `count_cycles`
+  bool coarse_times = false;  ///< leave out most stamps but those near the end of a period; not with `count_cycles`
   bool hot_loop = true;       ///< tests compare it with the interpreter
   u64 chunk_bytes = 64 << 10;
 

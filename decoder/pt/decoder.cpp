@@ -20,7 +20,7 @@ namespace {
 
 constexpr u64 kWarmUp = 256;
 constexpr u64 kWarmUpWithCyc = 2048;  // up to an MTC, which calibrates the cycles
-constexpr u64 kProbe = 4096;
+constexpr u64 kProbe = 8192;
 constexpr u64 kHeader = 256;
 
 class Decoder final : public ChunkDecoder {

@@ -58,13 +58,12 @@ template <class TickAfter>
 void Timekeeper::replay(const ReadingLog& log, bool tells_time, TickAfter tick_after) {
   u64 now = timing_.clock.now();
   const Reading* previous = log.readings.data();
-  const size_t first = config_.coarse_times ? first_needed(log, std::max(now, tick_after(log.count()))) : 1;
+  const size_t first_clock = first_needed(log, std::max(now, tick_after(log.count())));
+  const size_t first = config_.coarse_times ? first_clock : 1;
   for (const Reading& reading : std::span(log.readings).first(log.size).subspan(first)) {
     stamp_after(*previous, reading.edge, now);
-    if (tells_time) {
-      now = std::max(now, tick_after(reading.count));
-      note_clock_at(reading.edge, reading.instructions, now);
-    }
+    if (tells_time) now = std::max(now, tick_after(reading.count));
+    if (tells_time && &reading >= &log.readings[first_clock]) note_clock_at(reading.edge, reading.instructions, now);
     if (config_.count_cycles && config_.cyc) {
       timing_.cycles.add(reading.count - previous->count, true);
     } else if (config_.count_cycles) {

@@ -60,6 +60,19 @@ TEST_P(Seams, WorkersMakeTheSamplesThatOneThreadDoes) {
   }
 }
 
+// With a call chain all steps are taken. Without, only those at a sample.
+TEST(SparseIpc, IsThatOfTakingEveryStep) {
+  const Trace trace = open_case("pt-16k-cyc");
+  const auto counts = [&](const char* itrace) {
+    std::vector<u64> all;
+    for (const WholeSample& sample : all_samples(trace, options_for(itrace))) {
+      all.insert(all.end(), {sample.ip, sample.time, sample.period, sample.ipc_instructions, sample.ipc_cycles});
+    }
+    return all;
+  };
+  expect_same(counts("iy600t"), counts("iy600tg"));
+}
+
 TEST_P(Seams, UnorderedSamplesDifferOnlyInTimeAndOrder) {
   const Trace trace = open_case(GetParam());
   const auto timeless = [&](const SamplingOptions& options) {
