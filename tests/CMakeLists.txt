@@ -51,6 +51,12 @@ set(threads_suites parallel_test parallel_command_test parallel_stacks_test)
 set_tests_properties(${threads_suites} PROPERTIES LABELS threads)
 add_custom_target(threads_tests DEPENDS ptdecode ${threads_suites})
 
+# It takes most of ThreadSanitizer's time, so its two halves run side by side.
+add_test(NAME parallel_test_second_half COMMAND parallel_test --gtest_brief=1)
+set_tests_properties(parallel_test PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=0")
+set_tests_properties(parallel_test_second_half PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=1"
+  LABELS threads COST 100 SKIP_RETURN_CODE 77)
+
 add_subdirectory(fuzz)
 
 if(NOT PTDECODE_SANITIZE)

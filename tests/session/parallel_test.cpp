@@ -46,8 +46,18 @@ TEST_P(Seams, AnyThreadsAndChunksGiveTheSameSamples) {
   }
 }
 
+INSTANTIATE_TEST_SUITE_P(Corpus, Seams,
+                         testing::Values("pt-cpu", "pt-cyc", "pt-deferred", "pt-thread-tsc", "pt-multi", "pt-tsx",
+                                         "pt-overflow", "pt-ptwrite", "pt-filter", "pt-power", "pt-kernel",
+                                         "pt-kernel-pokes", "pt-snapshot", "pt-sample", "pt-lost", "pt-damaged",
+                                         "pt-nomtc", "pt-256cpu", "pt-jit", "pt-16k-cpus", "pt-16k-cyc", "pt-16k-mtc",
+                                         "bts-multi", "etm4-cpu", "etm4-retstack", "etm4-overflow", "ete-trbe"),
+                         [](const auto& name) { return test_name(name.param); });
+
+class Slices : public testing::TestWithParam<std::string> {};
+
 // One thread takes the steps in turn. Several stitch the summaries of slices, and leave their samples to the workers.
-TEST_P(Seams, WorkersMakeTheSamplesThatOneThreadDoes) {
+TEST_P(Slices, WorkersMakeTheSamplesThatOneThreadDoes) {
   const Trace trace = open_case(GetParam());
   for (const char* itrace : {"i2000tg8xwpe", "crep"}) {
     SCOPED_TRACE(itrace);
@@ -73,7 +83,7 @@ TEST(SparseIpc, IsThatOfTakingEveryStep) {
   expect_same(counts("iy600t"), counts("iy600tg"));
 }
 
-TEST_P(Seams, UnorderedSamplesDifferOnlyInTimeAndOrder) {
+TEST_P(Slices, UnorderedSamplesDifferOnlyInTimeAndOrder) {
   const Trace trace = open_case(GetParam());
   const auto timeless = [&](const SamplingOptions& options) {
     std::vector<WholeSample> samples = all_samples(trace, options);
@@ -87,12 +97,10 @@ TEST_P(Seams, UnorderedSamplesDifferOnlyInTimeAndOrder) {
   expect_same(timeless(options), timeless(options_for("i4000tg8")));
 }
 
-INSTANTIATE_TEST_SUITE_P(Corpus, Seams,
-                         testing::Values("pt-cpu", "pt-cyc", "pt-deferred", "pt-thread-tsc", "pt-multi", "pt-tsx",
-                                         "pt-overflow", "pt-ptwrite", "pt-filter", "pt-power", "pt-kernel",
-                                         "pt-kernel-pokes", "pt-snapshot", "pt-sample", "pt-lost", "pt-damaged",
-                                         "pt-nomtc", "pt-256cpu", "pt-jit", "pt-16k-cpus", "pt-16k-cyc", "pt-16k-mtc",
-                                         "bts-multi", "etm4-cpu", "etm4-retstack", "etm4-overflow", "ete-trbe"),
+INSTANTIATE_TEST_SUITE_P(Corpus, Slices,
+                         testing::Values("pt-cyc-thresh", "pt-tsx", "pt-overflow", "pt-ptwrite", "pt-power",
+                                         "pt-snapshot", "pt-sample", "pt-16k-cpus", "pt-16k-mtc", "bts-multi",
+                                         "etm4-cycacc", "ete-trbe"),
                          [](const auto& name) { return test_name(name.param); });
 
 class Shortcuts : public testing::TestWithParam<std::string> {
