@@ -1,5 +1,6 @@
-# A libFuzzer program for each NAME_fuzzer.cpp. They need clang's instrumentation.
-if(NOT PTDECODE_SANITIZE MATCHES fuzzer)
+# A libFuzzer program for each NAME_fuzzer.cpp. The coverage that guides them slows every test, so only `./dev fuzz`
+# compiles it in. Under AddressSanitizer alone they run their seeds, as tests.
+if(NOT PTDECODE_SANITIZE MATCHES address)
   return()
 endif()
 file(GLOB fuzzers CONFIGURE_DEPENDS *_fuzzer.cpp)
