@@ -17,12 +17,24 @@ add_executable(ptdecode main.cpp)
 target_link_libraries(ptdecode PRIVATE ptdecode_commands)
 set_target_properties(ptdecode PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+# Loading libstdc++.so takes about a millisecond. The copy is hidden from OpenCSD and plug-ins, which load their own, and
+# libgcc stays shared, so that one unwinder serves all.
+if(fmt_VERSION_MAJOR EQUAL 9 AND NOT PTDECODE_SANITIZE)
+  include(CheckLinkerFlag)
+  check_linker_flag(CXX -static-libstdc++ HAS_STATIC_LIBSTDCXX)
+endif()
+if(HAS_STATIC_LIBSTDCXX)
+  target_sources(ptdecode PRIVATE static_runtime/fmt.cpp)
+  target_link_options(ptdecode PRIVATE -static-libstdc++ LINKER:--as-needed LINKER:--exclude-libs,ALL)
+endif()
+
 # With this folder first on PATH, the program stands in for perf.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/perf-link)
 file(CREATE_LINK ../ptdecode ${PROJECT_BINARY_DIR}/perf-link/perf SYMBOLIC)
 
 if(PTDECODE_INSTALL)
   add_subdirectory(manual)
+  add_subdirectory(one_file)
 elseif(NOT PROJECT_IS_TOP_LEVEL)
   set_target_properties(ptdecode PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()

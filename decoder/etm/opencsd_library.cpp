@@ -6,12 +6,14 @@
 #include <stdexcept>
 #include <string>
 
+#include "decoder/shared_library.h"
+
 namespace ptdecode::etm {
 namespace {
 
 OpenCsdLibrary load_opencsd() {
   const std::string file = "libopencsd_c_api.so." + std::to_string(OCSD_VER_MAJOR);
-  void* const handle = dlopen(file.c_str(), RTLD_LAZY | RTLD_LOCAL);
+  void* const handle = load_library(file);
   const auto find = [&]<class Function>(Function& function, const char* name) {
     function = handle != nullptr ? reinterpret_cast<Function>(dlsym(handle, name)) : nullptr;
     if (function == nullptr) throw std::runtime_error("this needs OpenCSD, but " + file + " cannot be loaded");

@@ -8,6 +8,8 @@
 #include <mutex>
 #include <stdexcept>
 
+#include "decoder/shared_library.h"
+
 namespace ptdecode::script {
 namespace {
 
@@ -50,7 +52,7 @@ class Capstone {
  public:
   Capstone() {
     const std::string file = "libcapstone.so." + std::to_string(CS_API_MAJOR);
-    void* library = dlopen(file.c_str(), RTLD_LAZY);
+    void* library = load_library(file);
     if (library == nullptr) throw std::runtime_error("disassembling Arm code needs " + file + ", which is missing");
     const auto open = reinterpret_cast<decltype(&cs_open)>(dlsym(library, "cs_open"));
     disasm_ = reinterpret_cast<decltype(&cs_disasm)>(dlsym(library, "cs_disasm"));

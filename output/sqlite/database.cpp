@@ -5,6 +5,8 @@
 
 #include <stdexcept>
 
+#include "decoder/shared_library.h"
+
 namespace ptdecode::sqlite {
 namespace {
 
@@ -12,7 +14,7 @@ constexpr size_t kRowsPerStatement = 50;
 constexpr size_t kRowsPerWork = 100 * kRowsPerStatement;
 
 void* load_function(const char* name) {
-  static void* const library = dlopen("libsqlite3.so.0", RTLD_LAZY | RTLD_LOCAL);
+  static void* const library = load_library("libsqlite3.so.0");
   void* function = library != nullptr ? dlsym(library, name) : nullptr;
   if (function == nullptr) throw std::runtime_error("a database needs libsqlite3.so.0, which cannot be loaded");
   return function;
