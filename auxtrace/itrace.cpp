@@ -48,11 +48,11 @@ class Parser {
       case 'Z': r.timeless = true; return;
       case 'T': r.kernel_timestamps = true; return;
       case 'q': r.quick = r.quick == 0 ? 1 : 2; return;
-      case 'f':
-      case 'm':
-      case 't':
-      case 'a':
-      case 'M': r.memory_events = true; return;
+      case 'f': r.l1d = true; return;
+      case 'm': r.llc = true; return;
+      case 't': r.tlb = true; return;
+      case 'a': r.remote = true; return;
+      case 'M': r.memory = true; return;
       default: fail(letter > ' ' && letter <= '~' ? fmt::format("unknown letter '{}'", letter) : "unknown character");
     }
   }

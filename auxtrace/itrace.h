@@ -38,7 +38,11 @@ struct Itrace {
   bool approximate_ipc = false;    ///< A
   bool timeless = false;           ///< Z
   bool kernel_timestamps = false;  ///< T
-  bool memory_events = false;      ///< f, m, t, a or M, which only Arm SPE has
+  bool l1d = false;                ///< f
+  bool llc = false;                ///< m
+  bool tlb = false;                ///< t
+  bool remote = false;             ///< a
+  bool memory = false;             ///< M
   u8 quick = 0;                    ///< q
 
   PeriodUnit unit = PeriodUnit::Nanoseconds;

@@ -100,8 +100,9 @@ void add_trace(Sheet& sheet, const Result& result) {
   sheet.add("Trace", fmt::format("{} bytes in {} queue{}", result.trace_bytes, queues, queues == 1 ? "" : "s"));
   // Rounded down, so that only the whole is 100%.
   const std::uint64_t share = (result.trace_bytes - result.lost_bytes) * 10000 / result.trace_bytes;
-  sheet.add("Decoded",
-            fmt::format("{}.{:02}% of the bytes, {} instructions", share / 100, share % 100, result.instructions));
+  const std::string found = result.operations != 0 ? fmt::format("{} sampled operations", result.operations)
+                                                   : fmt::format("{} instructions", result.instructions);
+  sheet.add("Decoded", fmt::format("{}.{:02}% of the bytes, {}", share / 100, share % 100, found));
 }
 
 void add_errors(Sheet& sheet, const Result& result) {
@@ -174,6 +175,7 @@ void write_check_json(const CheckResult& result, const TextSink& sink) {
                    {"binaries", binaries_json(result.binaries)},
                    {"verification", result.verification ? verification_json(*result.verification) : Json()}};
   if (!result.notes.empty()) document["notes"] = result.notes;
+  if (result.operations != 0) document["operations"] = result.operations;
   sink(json_text(document) + "\n");
 }
 

@@ -34,8 +34,7 @@ void Session::open_format() {
     case perf_file::kAuxIntelPt: format_ = make_pt_format(*data_, timeline_, binaries_); break;
     case perf_file::kAuxIntelBts: format_ = make_bts_format(*data_, timeline_); break;
     case perf_file::kAuxCoreSight: format_ = make_etm_format(*data_, timeline_); break;
-    case perf_file::kAuxArmSpe:
-      return warn({Undecoded, "the recording has an Arm SPE trace, which ptdecode does not decode", "use perf for it"});
+    case perf_file::kAuxArmSpe: format_ = make_spe_format(*data_, timeline_); break;
     default:
       return warn(
           {Undecoded, fmt::format("the recording has a trace of type {}, which ptdecode does not decode", type)});

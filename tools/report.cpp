@@ -15,6 +15,8 @@ class Report final : public Command {
     itrace_.declare(for_recordings);
     decode_.declare(for_recordings, true);
     declare_stacks(for_recordings);
+    for_recordings.flag("--operations", report_.operations,
+                        "Arm SPE: latency, where loads were served, mispredictions");
     // So that --pc-samples can refuse what it would otherwise ignore.
     options.adopt(for_recordings, [this](const Options::Option& option) {
       recording_option_ = option.kind == Options::Kind::Positional ? "a recording" : option.names;
@@ -25,6 +27,7 @@ class Report final : public Command {
     options.example("--itrace=i10us --no-children", "Where the time went");
     options.example("--itrace=i1000i -s srcline --percent-limit 1", "The lines that ran the most instructions");
     options.example("--itrace=i1usl -b --format csv", "The hottest branches, as a table");
+    options.example("--operations -s srcline", "Arm SPE: the lines with the most latency, and why");
   }
 
   void declare_stacks(Options& options) {
@@ -54,12 +57,12 @@ class Report final : public Command {
     };
     const auto nothing = [] {};
     options.list("-s,--sort", "KEYS", layout.sort, "Group by these keys");
-    const std::vector<std::string> keys{"comm",   "pid",         "tid",       "tgid",         "cpu",
-                                        "dso",    "sym",         "srcline",   "address",      "dso_from",
-                                        "dso_to", "symbol_from", "symbol_to", "srcline_from", "srcline_to",
-                                        "cycles", "mispredict"};
+    const std::vector<std::string> keys{
+        "comm",        "pid",          "tid",          "tgid",       "cpu",    "dso",       "sym",      "srcline",
+        "address",     "data_address", "data_line",    "data_page",  "source", "operation", "dso_from", "dso_to",
+        "symbol_from", "symbol_to",    "srcline_from", "srcline_to", "cycles", "mispredict"};
     options.choices(keys);
-    options.note_words("Keys of --sort; those from dso_from on are for branch stacks", keys);
+    options.note_words("Keys of --sort; from data_address on for Arm SPE, from dso_from on for branch stacks", keys);
     options.flag("-n,--show-nr-samples", layout.show_samples, "Add a column with the number of samples");
     options.value("--percent-limit", "PERCENT", layout.percent_limit, "Leave out rows with a smaller share");
     options.flag("--full-source-path", layout.full_source_path, "Whole paths in source lines");

@@ -50,8 +50,9 @@ Health decode(Session& session, const CheckOptions& options, CheckResult& result
                               .order = MergeOrder::ByThread});
   result.recording.queues = cursor.queue_count();
   while (const Step* step = cursor.next()) {
-    if (step->kind == Step::Kind::Mark && step->mark->kind == MarkKind::End)
-      result.instructions += step->mark->instructions;
+    if (step->kind != Step::Kind::Mark || step->mark->kind != MarkKind::End) continue;
+    result.instructions += step->mark->instructions;
+    result.operations += (*step->flow)->operations.size();
   }
   return cursor.health();
 }

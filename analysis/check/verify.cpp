@@ -48,7 +48,8 @@ std::vector<Queue> queues_to_verify(const Session& session) {
 CheckResult::Verification verify(Session& session, const std::vector<Queue>& queues) {
   const TraceTraits traits = session.traits({});
   if (!traits.has_trace()) return {.unverified = {"there is no trace"}};
-  if (!traits.walks_code) return {.unverified = {"all of it: the trace was recorded without branches or TNT packets"}};
+  if (!traits.walks_code && !traits.has_operations())
+    return {.unverified = {"all of it: the trace was recorded without branches or TNT packets"}};
   switch (traits.format->second_decoder) {
     case SecondDecoder::Libipt: return verify_with_libipt(session, queues);
     case SecondDecoder::OpenCsd: return verify_with_opencsd(session, queues);

@@ -1,5 +1,6 @@
 #include "analysis/common/event_list.h"
 
+#include "auxtrace/samples/operation_samples.h"
 #include "session/pipeline/sample_cursor.h"
 
 namespace ptdecode {
@@ -26,9 +27,21 @@ constexpr Synthesized kSynthesized[] = {
     {"pwrx", kSynthType, 4},
     {"evt", kSynthType, 7},
     {"iflag", kSynthType, 8},
+    {"l1d-miss", PERF_TYPE_HARDWARE, 0},
+    {"l1d-access", PERF_TYPE_HARDWARE, 0},
+    {"llc-miss", PERF_TYPE_HARDWARE, 0},
+    {"llc-access", PERF_TYPE_HARDWARE, 0},
+    {"tlb-miss", PERF_TYPE_HARDWARE, 0},
+    {"tlb-access", PERF_TYPE_HARDWARE, 0},
+    {"branch-miss", PERF_TYPE_HARDWARE, 0},
+    {"branch", PERF_TYPE_HARDWARE, 0},
+    {"remote-access", PERF_TYPE_HARDWARE, 0},
+    {"memory", PERF_TYPE_HARDWARE, 0},
+    {"instructions", PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS},
 };
 
 constexpr u64 kInheritedFields = PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_IDENTIFIER;
+constexpr u64 kOperationFields = PERF_SAMPLE_PERIOD | PERF_SAMPLE_ADDR | PERF_SAMPLE_WEIGHT | PERF_SAMPLE_DATA_SRC;
 constexpr u64 kSynthesizedIds = 1'000'000'000;
 
 /// The letters for what is counted. Host and guest show only when they differ from what the rest implies.
@@ -72,10 +85,14 @@ Event synthesize(SampleKind kind, const perf_event_attr& source, const TraceTrai
   if (traits.per_cpu) attr.sample_type |= PERF_SAMPLE_CPU;
   if (counted) attr.sample_type |= PERF_SAMPLE_PERIOD;
   if (what.type == kSynthType) attr.sample_type |= PERF_SAMPLE_RAW;
+  if (has_operation(kind)) {
+    attr.sample_period = kind == SampleKind::AnyOperation ? operation_period(itrace) : 0;
+    attr.sample_type |= kOperationFields | (source.sample_type & PERF_SAMPLE_PHYS_ADDR);
+  }
   if (kind == SampleKind::Branch) {
     attr.sample_type |= PERF_SAMPLE_ADDR;
   } else {
-    if (itrace.call_chain) attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+    if (itrace.call_chain && !has_operation(kind)) attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
     if (itrace.branch_stack) attr.sample_type |= PERF_SAMPLE_BRANCH_STACK;
     if (itrace.branch_stack) attr.branch_sample_type = PERF_SAMPLE_BRANCH_HW_INDEX;
   }
@@ -92,7 +109,7 @@ EventList::EventList(const Session& session, const Itrace& itrace, bool decode_t
   const TraceTraits traits = session.traits(itrace);
   if (!decode_trace || !traits.has_trace()) return;
 
-  for (size_t index = 0; index < recorded_count_; ++index) {
+  for (size_t index = 0; index < recorded_count_ && !traits.has_operations(); ++index) {
     if (static_cast<i32>(index) == traits.event) continue;
     if (itrace.add_call_chain) events_[index].attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
     if (itrace.add_branch_stack) events_[index].attr.sample_type |= PERF_SAMPLE_BRANCH_STACK;
@@ -101,7 +118,7 @@ EventList::EventList(const Session& session, const Itrace& itrace, bool decode_t
   const Event source = traits.event >= 0 ? events_[traits.event] : Event{};
   u64 id = kSynthesizedIds + (source.ids.empty() ? 0 : source.ids[0]);
   for (const SampleKind kind : synthesized_kinds(traits, itrace)) {
-    if (kind > SampleKind::InterruptFlag) continue;
+    if (kind > SampleKind::AnyOperation) continue;
     synthesized_[static_cast<u8>(kind)] = static_cast<i32>(events_.size());
     events_.push_back(synthesize(kind, source.attr, traits, itrace));
     events_.back().ids = {id++};

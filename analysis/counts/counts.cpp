@@ -7,7 +7,9 @@
 #include "analysis/counts/counts_file.h"
 #include "analysis/counts/flow_counter.h"
 #include "analysis/counts/hash.h"
+#include "analysis/counts/sampled_counter.h"
 #include "analysis/counts/sums.h"
+#include "ptdecode/errors.h"
 #include "session/pipeline/workers.h"
 #include "session/session.h"
 
@@ -36,7 +38,8 @@ Counts::Counts(const Trace& trace, const DecodeOptions& decode, const Filter& fi
   // Hashing reads the whole recording, so it runs beside the decode.
   const auto policy = cpus_for(decode.jobs) > 1 ? std::launch::async | std::launch::deferred : std::launch::deferred;
   auto hash = std::async(policy, [&] { return counts::hash_of(session.data()); });
-  binaries_ = counts::count_flow(session, decode, filter);
+  sampled_ = session.traits({}).has_operations();
+  binaries_ = (sampled_ ? counts::count_sampled_branches : counts::count_flow)(session, decode, filter);
   recordings_[hash.get()] = counts::hash_of(counts::encode({}, binaries_));
 }
 
@@ -64,13 +67,20 @@ void Counts::add(const RecordingSet& recordings, const DecodeOptions& decode, co
   CountSum(*this, filter).add_any(recordings, decode);
 }
 
-void Counts::save(const TextSink& sink) const { sink(counts::encode(recordings_, binaries_)); }
+void Counts::save(const TextSink& sink) const {
+  counts::require_exact(*this, "saved counts");
+  sink(counts::encode(recordings_, binaries_));
+}
 
 void Counts::merge(const Counts& other) {
+  if (sampled_ != other.sampled_ && !recordings_.empty() && !other.recordings_.empty()) {
+    throw CannotAnswer("the sampled counts of Arm SPE cannot be added to exact ones");
+  }
   const saved::Merging merging = saved::plan_merge(counts::kFormat, recordings_, other.recordings_);
   if (merging == saved::Merging::IsReplaced) *this = other;
   if (merging != saved::Merging::Adds) return;
   binaries_ = counts::sum(binaries_, other.binaries_);
+  sampled_ |= other.sampled_;
   recordings_.insert(other.recordings_.begin(), other.recordings_.end());
 }
 

@@ -20,7 +20,10 @@ std::pair<std::string_view, std::string_view> key(const BinaryCounts& binary) {
 constexpr auto kBefore = [](const auto& a, const auto& b) { return key(a) < key(b); };
 
 void absorb(RangeCount& kept, const RangeCount& same) { kept.count = sum(kept.count, same.count); }
-void absorb(BranchCount& kept, const BranchCount& same) { kept.count = sum(kept.count, same.count); }
+void absorb(BranchCount& kept, const BranchCount& same) {
+  kept.count = sum(kept.count, same.count);
+  kept.mispredicted = sum(kept.mispredicted, same.mispredicted);
+}
 void absorb(std::string& /*kept*/, const std::string& /*same*/) {}
 void absorb(BinaryCounts& kept, const BinaryCounts& same);
 
@@ -63,6 +66,11 @@ void absorb(BinaryCounts& kept, const BinaryCounts& same) {
 std::uint64_t sum(std::uint64_t a, std::uint64_t b) {
   if (a > UINT64_MAX - b) throw LimitExceeded("a count does not fit in 64 bits");
   return a + b;
+}
+
+void require_exact(const Counts& counts, const std::string& purpose) {
+  if (!counts.sampled()) return;
+  throw CannotAnswer("Arm SPE samples single operations and has no control flow, so it cannot give " + purpose);
 }
 
 void normalize(std::vector<BinaryCounts>& binaries) {

@@ -1,51 +1,6 @@
 #include "analysis/counts/tally.h"
 
-#include "analysis/counts/sums.h"
-
 namespace ptdecode::counts {
-namespace {
-
-BranchCount::Kind kind_of(u16 flags) {
-  using Kind = BranchCount::Kind;
-  if ((flags & kConditional) != 0) return Kind::Conditional;
-  if ((flags & kCall) != 0) return Kind::Call;
-  return (flags & kReturn) != 0 ? Kind::Return : Kind::Jump;
-}
-
-u64 address_of(CodeOffset place) { return place.binary->link_address(place.offset); }
-
-class Resolver {
- public:
-  void add_range(CodeOffset first, CodeOffset last, bool thumb, u64 count) {
-    counts_[first.binary].ranges.push_back({address_of(first), address_of(last), thumb, count});
-  }
-
-  void add_branch(CodeOffset from, CodeOffset to, u16 flags, u64 count) {
-    const bool inside = from.binary == to.binary;
-    const BranchCount::Kind kind = kind_of(flags);
-    counts_[from.binary].branches.push_back(
-        {address_of(from), inside ? address_of(to) : BranchCount::kOutside, kind, count});
-    if (inside || to.binary == nullptr) return;
-    counts_[to.binary].branches.push_back({BranchCount::kOutside, address_of(to), kind, count});
-  }
-
-  std::vector<BinaryCounts> finish() {
-    std::vector<BinaryCounts> all;
-    for (auto& [binary, counts] : counts_) {
-      if (counts.ranges.empty()) continue;  // it was branched to, but is missing or filtered out
-      counts.build_id = binary->build_id();
-      counts.paths = {binary->name()};
-      all.push_back(std::move(counts));
-    }
-    normalize(all);
-    return all;
-  }
-
- private:
-  std::map<const Binary*, BinaryCounts> counts_;
-};
-
-}  // namespace
 
 CodeOffset Tally::start_of(BlockId block) const {
   const Image& image = cache_.image(blocks_[block].image);
@@ -90,7 +45,7 @@ std::vector<BinaryCounts> Tally::resolve() const {
     const bool thumb = last.isa() == Isa::T32;
     const CodeOffset start = start_of(range.first);
     const CodeOffset end = end_of(range.last);
-    if (start.binary == end.binary && address_of(start) <= address_of(end)) {
+    if (start.binary == end.binary && start.link_address() <= end.link_address()) {
       resolver.add_range(start, end, thumb, range.count);
     } else {  // it ran off the end of a mapping, or the code was replaced under it
       resolver.add_range(start, end_of(range.first), thumb, range.count);

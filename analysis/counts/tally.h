@@ -4,21 +4,12 @@
 #include <tuple>
 
 #include "analysis/counts/range_table.h"
+#include "analysis/counts/resolver.h"
 #include "ptdecode/counts.h"
 #include "session/binaries/binary.h"
 #include "session/sideband/timeline.h"
 
 namespace ptdecode::counts {
-
-/// A place in a binary. Without one, it is nowhere known.
-struct CodeOffset {
-  const Binary* binary = nullptr;
-  u64 offset = 0;
-
-  bool operator<(const CodeOffset& other) const {
-    return std::tie(binary, offset) < std::tie(other.binary, other.offset);
-  }
-};
 
 /// A range that is not counted yet.
 struct OpenRange {

@@ -4,6 +4,7 @@
 #include "analysis/common/event_list.h"
 #include "analysis/common/sample_filter.h"
 #include "analysis/readers/seek.h"
+#include "auxtrace/samples/operation_samples.h"
 #include "session/pipeline/sample_cursor.h"
 
 namespace ptdecode {
@@ -12,6 +13,7 @@ namespace {
 Sample::Kind public_kind(SampleKind kind) {
   switch (kind) {
     case SampleKind::Branch: return Sample::Kind::Branch;
+    case SampleKind::AnyOperation:
     case SampleKind::Instruction: return Sample::Kind::Instruction;
     case SampleKind::Cycle: return Sample::Kind::Cycle;
     case SampleKind::Transaction: return Sample::Kind::Transaction;
@@ -37,6 +39,8 @@ class Converter {
     frames_.clear();
     frames_.reserve(batch.words.size() + batch.branches.size() + batch.samples.size());
     branches_.clear();
+    operations_.clear();
+    if (!batch.words.empty()) operations_.reserve(batch.samples.size());
     for (const BranchEntry& entry : batch.branches) branches_.push_back({entry.from, entry.to, entry.flags});
 
     batch.visit([&](const RawSample& sample) { add(batch, sample); }, [&](const BranchRun& run) { add(batch, run); });
@@ -87,6 +91,7 @@ class Converter {
     sample.ipc_instructions = raw.ipc_cycles != 0 ? raw.ipc_instructions : 0;
     sample.ipc_cycles = raw.ipc_cycles;
     sample.branch_stack = std::span(branches_).subspan(raw.branches.begin, raw.branches.size);
+    if (has_operation(raw.kind)) sample.operation = &operations_.emplace_back(operation_of(batch, raw));
     if (error || raw.chain.size == 0) return;
     collect_frames(batch, raw, events_.events()[index].attr, frames_.capacity() - frames_.size(), chain_);
     frames_.insert(frames_.end(), chain_.begin(), chain_.end());
@@ -101,6 +106,7 @@ class Converter {
   std::vector<u64> chain_;
   std::vector<u64> frames_;
   std::vector<StackedBranch> branches_;
+  std::vector<Operation> operations_;
 };
 
 }  // namespace

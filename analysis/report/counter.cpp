@@ -100,6 +100,24 @@ void Counter::count_branch_stack(const Batch& batch, const RawSample& sample, u3
   }
 }
 
+/// A key of data leaves out the operations that have no value for it.
+void Counter::count_operation(const RawSample& sample, const Operation& operation, u32 event) {
+  std::optional<DataPlace> data;
+  for (const Key& key : plan_.keys) {
+    if (!is_of_operation(key.field)) continue;
+    if (data_mask_of(key.field) != 0 && !operation.has(Operation::kDataAddress)) return;
+    if (key.field == Field::Source && operation.kind != Operation::Kind::Load) return;
+    if (!data) data.emplace();
+    data->address |= operation.data_address & data_mask_of(key.field);
+    if (key.field == Field::Source) data->source = operation.source;
+    if (key.field == Field::OperationKind) data->kind = operation.kind;
+  }
+  Path path = extend(start(event, sample.task, sample.cpu), sample.task, sample.ip, Role::Self);
+  if (data) path = tally_.extend(path, data->pack());
+  tally_[path] += {1, operation.total_latency};
+  tally_.figures(path).add(operation);
+}
+
 void Counter::count_sample(const Batch& batch, const RawSample& sample) {
   const i32 event = events_.index_of(sample);
   if (event < 0) return;
@@ -152,7 +170,13 @@ void Counter::count_runs(const Batch& batch) {
 }
 
 void Counter::count(const Batch& batch) {
-  for (const RawSample& sample : batch.samples) count_sample(batch, sample);
+  if (plan_.operations) {
+    for (const RawSample& sample : batch.samples) {
+      if (has_operation(sample.kind)) count_operation(sample, operation_of(batch, sample), events_.index_of(sample));
+    }
+  } else {
+    for (const RawSample& sample : batch.samples) count_sample(batch, sample);
+  }
   if (!plan_.branches && events_.index_of(SampleKind::Branch) >= 0) count_runs(batch);
   if (misses_ > 2 * shortcuts_.size() && shortcuts_.size() < kMostShortcuts) {
     shortcuts_.assign(4 * shortcuts_.size(), {});

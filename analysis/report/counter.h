@@ -42,6 +42,7 @@ class Counter {
   };
 
   void count_sample(const Batch& batch, const RawSample& sample);
+  void count_operation(const RawSample& sample, const Operation& operation, u32 event);
   void count_branch_stack(const Batch& batch, const RawSample& sample, u32 event, Path start);
   void count_runs(const Batch& batch);
   void credit_blocks(const Batch& batch, const BranchRun& run);

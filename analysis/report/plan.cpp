@@ -29,6 +29,11 @@ constexpr Key kKeys[] = {
     {"srcline_to", Field::Srcline, Side::To, "To Source:Line", "srcline_to"},
     {"cycles", Field::Cycles, Side::To, "Basic Block Cycles", "cycles"},
     {"mispredict", Field::Mispredict, Side::To, "Branch Mispredicted", "mispredict"},
+    {"data_address", Field::DataAddress, Side::Own, "Data Address", "data_address"},
+    {"data_line", Field::DataLine, Side::Own, "Data Line", "data_line"},
+    {"data_page", Field::DataPage, Side::Own, "Data Page", "data_page"},
+    {"source", Field::Source, Side::Own, "Source", "source"},
+    {"operation", Field::OperationKind, Side::Own, "Operation", "operation"},
 };
 
 const Key& key_named(const std::string& name) {
@@ -50,6 +55,10 @@ bool choose(std::string_view word, std::initializer_list<std::string_view> names
 }
 
 }  // namespace
+
+bool sorts_by_operation(const std::vector<std::string>& keys) {
+  return std::ranges::any_of(keys, [](const std::string& name) { return is_of_operation(key_named(name).field); });
+}
 
 GraphStyle parse_graph_style(std::string_view text) {
   GraphStyle style;

@@ -9,7 +9,37 @@
 
 namespace ptdecode::report {
 
-enum class Field : u8 { Comm, Thread, Process, Cpu, Dso, Symbol, Srcline, Address, Cycles, Mispredict };
+enum class Field : u8 {
+  Comm,
+  Thread,
+  Process,
+  Cpu,
+  Dso,
+  Symbol,
+  Srcline,
+  Address,
+  Cycles,
+  Mispredict,
+  // These are of a sampled operation.
+  DataAddress,
+  DataLine,
+  DataPage,
+  Source,
+  OperationKind
+};
+
+constexpr bool is_of_operation(Field field) { return field >= Field::DataAddress; }
+
+/// The bits of a data address that a key tells apart.
+constexpr u64 data_mask_of(Field field) {
+  return field == Field::DataAddress ? ~u64{0}
+         : field == Field::DataLine  ? ~u64{63}
+         : field == Field::DataPage  ? ~u64{4095}
+                                     : 0;
+}
+
+/// Whether one of these keys of --sort is of a sampled operation.
+bool sorts_by_operation(const std::vector<std::string>& keys);
 
 /// Which address a key looks at. The own address of a branch is its target.
 enum class Side : u8 { Own, From, To };
@@ -51,6 +81,7 @@ struct Plan {
   bool branches;  ///< each entry of a branch stack counts, in place of its sample
   bool children = false;
   bool inlines = false;
+  bool operations = false;  ///< sampled operations count, with their figures, and nothing else does
 
   GraphStyle graph{.shape = GraphStyle::Shape::None};
   bool callers_first = false;

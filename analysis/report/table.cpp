@@ -52,6 +52,11 @@ Cell place_cell(const Plan& plan, const Key& key, const Place& place) {
     case Field::Srcline: return {source_line(plan, place)};
     case Field::Cycles: return {.number = place.address >> 4};
     case Field::Mispredict: return {(place.address & 2) != 0 ? "N" : (place.address & 1) != 0 ? "Y" : "N/A"};
+    case Field::DataAddress:
+    case Field::DataLine:
+    case Field::DataPage: return {.number = DataPlace::unpack(place).address & data_mask_of(key.field)};
+    case Field::Source: return {std::string(name_of(DataPlace::unpack(place).source))};
+    case Field::OperationKind: return {std::string(name_of(DataPlace::unpack(place).kind))};
     default: return {.number = place.address};
   }
 }
@@ -89,12 +94,13 @@ TableBuilder::Added TableBuilder::add(const Tally& tally, u32 event, const Threa
   source_ = {&tally, &name_of};
   source_.who_cells.assign(size_t{tally.whos().size()} * plan_.keys.size(), kNoCell);
   source_.place_cells.assign(size_t{tally.places().size()} * (plan_.keys.size() + 1), kNoCell);
-  tally.for_each([&](u32 who, std::span<const u32> places, const Count& count) {
+  tally.for_each([&](u32 who, std::span<const u32> places, const Count& count, const OperationFigures* figures) {
     if (tally.whos()[who].event != event) return;
     table_.count += count;
     source_.added.samples += count.samples;
     if (!tally.whos()[who].shown) return;
     if (plan_.branches) return credit(row_of(who, places), count, true);
+    if (figures != nullptr) return add_operations(who, places, count, *figures);
     add_sample(who, places.front(), places.subspan(1), count);
   });
   return std::exchange(source_, {}).added;
@@ -130,13 +136,23 @@ void TableBuilder::add_sample(u32 who, u32 self, std::span<const u32> chain, con
   for (u32 i = 0; plan_.children && i < frames.size(); ++i) visit(frames[i], i, false);
 }
 
+void TableBuilder::add_operations(u32 who, std::span<const u32> places, const Count& count,
+                                  const OperationFigures& figures) {
+  if (!source_.tally->places()[places.front()].shown) return;
+  const u32 index = row_of(who, places);
+  credit(index, count, true);
+  std::shared_ptr<OperationFigures>& sum = table_.rows[index].figures;
+  if (!sum) sum = std::make_shared<OperationFigures>();
+  *sum += figures;
+}
+
 void TableBuilder::credit(u32 index, const Count& count, bool is_self) {
   if (is_self) table_.rows[index].self += count;
   table_.rows[index].total += count;
   source_.added.shown = true;
 }
 
-/// `places` is one place, or a branch's path.
+/// `places` is one place, or the path of a branch or an operation.
 u32 TableBuilder::row_of(u32 who, std::span<const u32> places) {
   key_.cells.clear();
   for (size_t column = 0; column < plan_.keys.size(); ++column) key_.cells.push_back(cell_of(column, who, places));
@@ -156,7 +172,7 @@ CellId TableBuilder::cell_of(size_t column, u32 who, std::span<const u32> places
     return cell;
   }
   const bool of_flags = key.field == Field::Cycles || key.field == Field::Mispredict;
-  const size_t step = of_flags ? 2 : plan_.branches && key.side != Side::From ? 1 : 0;
+  const size_t step = of_flags ? 2 : (plan_.branches && key.side != Side::From) || is_of_operation(key.field) ? 1 : 0;
   return step < places.size() ? place_cell_id(places[step], column, key) : table_.cells(place_cell(plan_, key, {}));
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <tuple>
 
@@ -45,7 +46,8 @@ struct Row {
   Count self;
   Count total;  ///< with its children, if those are counted
   std::vector<StackTail> tails;
-  size_t depth = 0;  ///< of the longest tail
+  size_t depth = 0;                             ///< of the longest tail
+  std::shared_ptr<OperationFigures> figures{};  ///< in a table of operations
 };
 
 struct Table {
@@ -102,6 +104,7 @@ class TableBuilder {
   };
 
   void add_sample(u32 who, u32 self, std::span<const u32> chain, const Count& count);
+  void add_operations(u32 who, std::span<const u32> places, const Count& count, const OperationFigures& figures);
   void credit(u32 index, const Count& count, bool is_self);
   u32 row_of(u32 who, std::span<const u32> places);
   CellId cell_of(size_t column, u32 who, std::span<const u32> places);

@@ -3,12 +3,14 @@
 //   a sample           who, its address, then the frames of its call chain, innermost first
 //   an entry of a      who, source, target, then its flags if a key needs them
 //   branch stack
+//   an operation       who, its address, then its data if a key needs that
 //
 // Whos and Places hold only what the report's keys tell apart, so the tree grows with the report, not the trace.
 #pragma once
 
 #include <vector>
 
+#include "analysis/common/operations.h"
 #include "session/binaries/binary.h"
 
 namespace ptdecode::report {
@@ -52,6 +54,20 @@ struct Place {
            kernel == other.kernel && named_by_address == other.named_by_address && shown == other.shown;
   }
   u64 hash() const { return mix(mix(mix(reinterpret_cast<uintptr_t>(binary), symbol.start), offset), address); }
+};
+
+/// What the keys tell apart of an operation's data. It is the last Place of the operation's path.
+struct DataPlace {
+  Place pack() const { return {.offset = static_cast<u64>(source) << 8 | static_cast<u64>(kind), .address = address}; }
+
+  static DataPlace unpack(const Place& place) {
+    return {place.address, static_cast<Operation::Source>(place.offset >> 8),
+            static_cast<Operation::Kind>(place.offset & 0xff)};
+  }
+
+  u64 address = 0;
+  Operation::Source source{};
+  Operation::Kind kind{};
 };
 
 /// Numbers distinct values from 0. `T` has `hash()`.
@@ -98,10 +114,16 @@ class Tally {
   Path extend(Path path, const Place& place) { return step(path, places_(place)); }
   Count& operator[](Path path) { return counts_[path]; }
 
+  OperationFigures& figures(Path path) {
+    if (path >= figures_.size()) figures_.resize(counts_.size());
+    return figures_[path];
+  }
+
   const Numbering<Who>& whos() const { return whos_; }
   const Numbering<Place>& places() const { return places_; }
 
-  /// Calls `visit` with the number of the Who, those of the Places, and the Count of each path that has samples.
+  /// Calls `visit` with the number of the Who, those of the Places, the Count and the figures, if any, of each path
+  /// that has samples.
   template <class Visit>
   void for_each(Visit&& visit) const {
     std::vector<u32> backward;
@@ -111,7 +133,8 @@ class Tally {
       backward.clear();
       for (Path at = path; at != kNoPath; at = steps_[at].before) backward.push_back(steps_[at].item);
       places.assign(backward.rbegin() + 1, backward.rend());
-      visit(backward.back(), std::span<const u32>(places), counts_[path]);
+      visit(backward.back(), std::span<const u32>(places), counts_[path],
+            path < figures_.size() ? &figures_[path] : nullptr);
     }
   }
 
@@ -136,6 +159,7 @@ class Tally {
   Numbering<Place> places_;
   Numbering<Step> steps_;
   std::vector<Count> counts_;
+  std::vector<OperationFigures> figures_;
 };
 
 }  // namespace ptdecode::report

@@ -15,6 +15,7 @@ TraceTraits traits_with_calls(const Session& session) {
   if (!traits.has_trace()) {
     throw CannotAnswer("the recording has no Intel PT, Intel BTS or CoreSight trace, so its calls are unknown");
   }
+  require_flow(traits);
   if (!traits.walks_code) throw CannotAnswer("the trace has no branches or no TNT packets, so its calls are unknown");
   return traits;
 }

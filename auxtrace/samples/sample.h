@@ -9,7 +9,7 @@
 
 namespace ptdecode {
 
-/// Up to InterruptFlag, in the order in which perf lists the events that it synthesizes.
+/// Up to AnyOperation, in the order in which perf lists the events that it synthesizes.
 enum class SampleKind : u8 {
   Branch,
   Instruction,
@@ -24,13 +24,26 @@ enum class SampleKind : u8 {
   Pwrx,
   Event,          ///< `words`: type, vector, n, then n pairs of type and value
   InterruptFlag,  ///< `payload` bit 0 is the new flag; bit 1 says that the branch to `addr` changed it
-  Pebs,           ///< of recorded event `event`; `words`: pairs of (block type << 8 | item id) and value
-  Recorded,       ///< record number `payload`, a sample of event `event`
-  Sideband,       ///< record number `payload`, of any other type
-  Error,          ///< ErrorCode `payload` at `ip`; `addr` is its offset in the file
+  L1dMiss,        ///< these, up to AnyOperation, are of a sampled operation: see operation_samples.h
+  L1dAccess,
+  LlcMiss,
+  LlcAccess,
+  TlbMiss,
+  TlbAccess,
+  BranchMiss,
+  SampledBranch,
+  RemoteAccess,
+  Memory,
+  AnyOperation,
+  Pebs,      ///< of recorded event `event`; `words`: pairs of (block type << 8 | item id) and value
+  Recorded,  ///< record number `payload`, a sample of event `event`
+  Sideband,  ///< record number `payload`, of any other type
+  Error,     ///< ErrorCode `payload` at `ip`; `addr` is its offset in the file
 };
 
 struct BranchEntry {
+  static constexpr u64 kNotTaken = u64{1} << 33;  ///< a flag
+
   u64 from = 0;
   u64 to = 0;
   u64 flags = 0;  ///< as in perf_branch_entry

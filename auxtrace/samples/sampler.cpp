@@ -177,6 +177,7 @@ void Sampler::drain_mark(Batch& batch) {
       return;
     }
     case MarkKind::Visit: return add_instruction(batch, sample_of(SampleKind::Instruction, mark), kNever);
+    case MarkKind::Operations: return add_operations(batch, mark);
     case MarkKind::Error:
       if (shown_ && shows(itrace, static_cast<ErrorCode>(mark.payload))) {
         batch.samples.push_back(sample_of(SampleKind::Error, mark));

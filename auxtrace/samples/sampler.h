@@ -1,5 +1,6 @@
 #pragma once
 
+#include "auxtrace/samples/operation_samples.h"
 #include "auxtrace/samples/sampler_config.h"
 #include "auxtrace/samples/thread_stacks.h"
 
@@ -11,7 +12,7 @@ struct QueueSampling {
   IpcMeter ipc;
   u64 due = kNever;        ///< the next instruction to sample, by its number in the flow
   u64 instructions = 0;    ///< before the flow
-  u64 last_sampled = 0;    ///< instructions up to the last instruction sample
+  u64 last_sampled = 0;    ///< instructions up to the last instruction sample; or sampled operations so far
   std::optional<u64> cbr;  ///< held back by `s`
   u8 last_length = 0;      ///< of the last Branch mark's instruction
 };
@@ -35,7 +36,7 @@ struct Deferred {
 };
 
 /// Makes the samples that --itrace asks for from the merged flow, whatever format it came from.
-/// sampler.cpp takes single steps, and sampler_slices.cpp whole slices.
+/// sampler.cpp takes single steps, sampler_slices.cpp whole slices, and sampler_operations.cpp sampled operations.
 class Sampler {
  public:
   Sampler(const SamplerConfig& config, Blocks blocks, size_t queues);
@@ -79,6 +80,7 @@ class Sampler {
   void add_instruction(Batch& batch, RawSample sample, u64 number);
   void add_branch(Batch& batch, RawSample sample, u64 number);
   void add_event(Batch& batch, SampleKind kind, const Mark& mark);
+  void add_operations(Batch& batch, const Mark& mark);
   void add_with_stacks(Batch& batch, RawSample& sample) const;
   RawSample sample_of(SampleKind kind) const;
   RawSample sample_of(SampleKind kind, const Mark& mark) const;
@@ -90,6 +92,7 @@ class Sampler {
   std::vector<QueueSampling> queues_;
   ThreadStacks stacks_;
   u64 to_skip_;
+  OperationKinds asked_kinds_ = asked_kinds(config_.itrace);
 
   const Step* step_ = nullptr;
   QueueSampling* queue_ = nullptr;

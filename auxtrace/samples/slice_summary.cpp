@@ -29,6 +29,9 @@ SliceSummary SampleDigester::summarize_marks(const Flow& flow, const FlowSlice& 
       if (mark.ip != 0) summary.last_length = mark.length;
     } else if (mark.kind == MarkKind::Visit || mark.kind == MarkKind::Pebs) {
       summary.complete = false;  // the one moves the period on, and the other's event depends on records
+    } else if (mark.kind == MarkKind::Operations) {
+      summary.events += 4 * flow.operations_of(mark).size();  // each gives a few samples, and its words
+      summary.complete &= operation_period(config_.itrace) == 1;
     } else if (config_.event_kind(mark.kind)) {
       ++summary.events;
     }

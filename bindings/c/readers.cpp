@@ -9,6 +9,7 @@ namespace {
 
 static_assert(sizeof(ptdecode_stacked_branch) == sizeof(StackedBranch));
 static_assert(PTDECODE_SAMPLE_ERROR == static_cast<int>(Sample::Kind::Error));
+static_assert(PTDECODE_SOURCE_MISSED == static_cast<int>(Operation::Source::Missed));
 
 ptdecode_sample to_c(const Sample& s) {
   return {static_cast<uint8_t>(s.kind),
@@ -31,6 +32,28 @@ ptdecode_sample to_c(const Sample& s) {
           reinterpret_cast<const ptdecode_stacked_branch*>(s.branch_stack.data()),
           static_cast<uint32_t>(s.call_chain.size()),
           static_cast<uint32_t>(s.branch_stack.size())};
+}
+
+ptdecode_operation to_c(const Operation& o) {
+  return {o.pc,
+          o.target,
+          o.previous_target,
+          o.data_address,
+          o.physical_address,
+          o.events,
+          o.timestamp,
+          o.context,
+          o.source_code,
+          o.total_latency,
+          o.issue_latency,
+          o.translation_latency,
+          o.parts,
+          static_cast<uint8_t>(o.kind),
+          o.subclass,
+          static_cast<uint8_t>(o.source),
+          o.exception_level,
+          o.tag,
+          o.non_secure};
 }
 
 ptdecode_run to_c(const BlockRun& r) {
@@ -106,6 +129,19 @@ ptrdiff_t ptdecode_samples_next(ptdecode_samples* samples, const ptdecode_sample
 
 int ptdecode_samples_seek(ptdecode_samples* samples, uint64_t time, ptdecode_error* error) {
   return seek(samples, time, error);
+}
+
+int ptdecode_samples_operation(const ptdecode_samples* samples, size_t sample, ptdecode_operation* operation,
+                               ptdecode_error* error) {
+  return guarded(error, -1, [&] {
+    required(operation, "operation");
+    if (sample >= required(samples, "the reader")->latest.size()) {
+      throw std::invalid_argument("the latest batch has no such sample");
+    }
+    const Operation* const found = samples->latest[sample].operation;
+    if (found != nullptr) *operation = to_c(*found);
+    return found != nullptr ? 1 : 0;
+  });
 }
 
 void ptdecode_samples_cancel(ptdecode_samples* samples) {

@@ -85,11 +85,13 @@ py::list troubles(const Trace& trace) {
   return rows;
 }
 
-py::bytes report(const Trace& trace, const Choice& choice, std::optional<std::string> itrace, Names sort) {
+py::bytes report(const Trace& trace, const Choice& choice, std::optional<std::string> itrace, Names sort,
+                 bool operations) {
   const ReportOptions options{.decode = choice.decode,
                               .filter = choice.filter,
                               .itrace = std::move(itrace),
-                              .layout = {.format = ReportLayout::Format::Json, .sort = std::move(sort)}};
+                              .layout = {.format = ReportLayout::Format::Json, .sort = std::move(sort)},
+                              .operations = operations};
   return collected([&](const TextSink& sink) { write_report(trace, options, sink); });
 }
 

@@ -23,11 +23,50 @@ constexpr Member column(std::string_view name) {
           }};
 }
 
-constexpr Member kMembers[] = {
-    column<&Sample::kind>("kind"),     column<&Sample::length>("length"),   column<&Sample::flags>("flags"),
-    column<&Sample::cpu>("cpu"),       column<&Sample::pid>("pid"),         column<&Sample::tid>("tid"),
-    column<&Sample::time>("time"),     column<&Sample::ip>("ip"),           column<&Sample::target>("target"),
-    column<&Sample::period>("period"), column<&Sample::payload>("payload"), column<&Sample::space>("space")};
+/// 0 for a sample without an operation.
+template <auto member>
+constexpr Member operation_column(std::string_view name) {
+  constexpr size_t kSize = sizeof(Operation{}.*member);
+  return {name, kSize, [](std::span<const Sample> samples, char* into) {
+            static constexpr Operation kNone;
+            for (const Sample& sample : samples) {
+              std::memcpy(into, &((sample.operation != nullptr ? *sample.operation : kNone).*member), kSize);
+              into += kSize;
+            }
+          }};
+}
+
+constexpr Member kMembers[] = {column<&Sample::kind>("kind"),
+                               column<&Sample::length>("length"),
+                               column<&Sample::flags>("flags"),
+                               column<&Sample::cpu>("cpu"),
+                               column<&Sample::pid>("pid"),
+                               column<&Sample::tid>("tid"),
+                               column<&Sample::time>("time"),
+                               column<&Sample::ip>("ip"),
+                               column<&Sample::target>("target"),
+                               column<&Sample::period>("period"),
+                               column<&Sample::payload>("payload"),
+                               column<&Sample::space>("space"),
+                               operation_column<&Operation::pc>("operation.pc"),
+                               operation_column<&Operation::target>("operation.target"),
+                               operation_column<&Operation::previous_target>("operation.previous_target"),
+                               operation_column<&Operation::data_address>("operation.data_address"),
+                               operation_column<&Operation::physical_address>("operation.physical_address"),
+                               operation_column<&Operation::events>("operation.events"),
+                               operation_column<&Operation::timestamp>("operation.timestamp"),
+                               operation_column<&Operation::context>("operation.context"),
+                               operation_column<&Operation::source_code>("operation.source_code"),
+                               operation_column<&Operation::total_latency>("operation.total_latency"),
+                               operation_column<&Operation::issue_latency>("operation.issue_latency"),
+                               operation_column<&Operation::translation_latency>("operation.translation_latency"),
+                               operation_column<&Operation::parts>("operation.parts"),
+                               operation_column<&Operation::kind>("operation.kind"),
+                               operation_column<&Operation::subclass>("operation.subclass"),
+                               operation_column<&Operation::source>("operation.source"),
+                               operation_column<&Operation::exception_level>("operation.exception_level"),
+                               operation_column<&Operation::tag>("operation.tag"),
+                               operation_column<&Operation::non_secure>("operation.non_secure")};
 
 // So many samples stay in the first-level cache while each column is taken from them.
 constexpr size_t kSlice = 128;
@@ -45,6 +84,15 @@ class NameCache {
   py::str text_;
 };
 
+/// In the order of ptdecode.Operation.
+py::object row_of(const Operation* o) {
+  if (o == nullptr) return py::none();
+  return py::make_tuple(o->pc, o->target, o->previous_target, o->data_address, o->physical_address, o->events,
+                        o->timestamp, o->context, o->source_code, o->total_latency, o->issue_latency,
+                        o->translation_latency, o->parts, static_cast<int>(o->kind), o->subclass,
+                        static_cast<int>(o->source), o->exception_level, o->tag, o->non_secure);
+}
+
 }  // namespace
 
 py::list SampleReader::rows() {
@@ -60,7 +108,7 @@ py::list SampleReader::rows() {
     }
     rows.append(py::make_tuple(static_cast<int>(s.kind), s.length, s.flags, s.cpu, s.pid, s.tid, s.time, s.ip, s.target,
                                s.period, s.payload, static_cast<std::uint64_t>(s.space), comm.get(s.comm),
-                               event.get(s.event), chain, branches));
+                               event.get(s.event), chain, branches, row_of(s.operation)));
   }
   return rows;
 }

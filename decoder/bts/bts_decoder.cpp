@@ -4,6 +4,8 @@
 #include <array>
 #include <utility>
 
+#include "decoder/flow/repetition.h"
+
 namespace ptdecode {
 namespace {
 
@@ -249,17 +251,7 @@ u64 target_before(const Stream& stream, u64 position) {
 }  // namespace
 
 size_t bts_overlap(std::span<const BtsRecord> earlier, std::span<const BtsRecord> later) {
-  // Knuth, Morris and Pratt's search, because a hot loop would make a plain one quadratic.
-  later = later.first(std::min(later.size(), earlier.size()));
-  std::vector<u32> borders(later.size() + 1);
-  const auto extend = [&](size_t matched, const BtsRecord& next) {
-    while (matched != 0 && later[matched] != next) matched = borders[matched];
-    return later[matched] == next ? matched + 1 : 0;
-  };
-  for (size_t i = 1; i < later.size(); ++i) borders[i + 1] = extend(borders[i], later[i]);
-  size_t matched = 0;
-  for (const BtsRecord& record : earlier.last(later.size())) matched = extend(matched, record);
-  return matched;
+  return repeated_items(earlier, later);
 }
 
 BtsDecoder::BtsDecoder(Stream stream, const Context& context, u64 chunk_bytes, bool snapshots)

@@ -39,6 +39,7 @@ void Flow::clear() {
   clocks.clear();
   layouts.clear();
   words.clear();
+  operations.clear();
   losses.clear();
   trace_bytes = 0;
   cycle_base_step = 0;

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "decoder/flow/layout.h"
+#include "ptdecode/operation.h"
 
 namespace ptdecode {
 
@@ -51,6 +52,7 @@ enum class MarkKind : u8 {
   Event,          ///< Event Trace. `payload` indexes `Flow::words`: type, vector, n, then n pairs of type and value.
   InterruptFlag,  ///< `payload` bit 0 is the new flag; bit 1 says that the branch to `addr` changed it.
   Pebs,           ///< `payload` indexes `Flow::words`: n, then n pairs of (block type << 8 | item id) and value.
+  Operations,     ///< The hardware sampled these: see `Flow::operations_of`. `ip` and `addr` are the first one's.
 };
 
 enum MarkTrait : u8 {
@@ -144,12 +146,20 @@ struct Flow {
   /// A decoder ends a flow, incomplete, soon after this many edges, so that counts fit 32 bits and memory is bounded.
   static constexpr u32 kEdgeLimit = 2 << 20;
 
+  /// The payload of an Operations mark is so much for each of them, plus the index of the first.
+  static constexpr u64 kOneOperation = u64{1} << 32;
+
+  std::span<const Operation> operations_of(const Mark& mark) const {
+    return {operations.data() + mark.payload % kOneOperation, mark.payload / kOneOperation};
+  }
+
   EdgeArray edges;
   std::vector<Mark> marks;
   std::vector<Stamp> stamps;  ///< at most one for an edge
   std::vector<Clock> clocks;
   std::deque<Layout> layouts;
   std::vector<u64> words;
+  std::vector<Operation> operations;
   std::vector<Loss> losses;
   u64 trace_bytes = 0;
 

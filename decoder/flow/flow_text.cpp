@@ -57,6 +57,7 @@ std::string describe(const Mark& mark, const Flow& flow) {
     case MarkKind::Pwrx: return event("pwrx");
     case MarkKind::InterruptFlag: return event("iflag");
     case MarkKind::Event: return fmt::format("event at {:x}:{}", mark.ip, words_from(flow, mark.payload, 3));
+    case MarkKind::Operations: return fmt::format("operation at {:x}", mark.ip);
     case MarkKind::Pebs: return fmt::format("pebs at {:x}:{}", mark.ip, words_from(flow, mark.payload, 1));
   }
   return {};

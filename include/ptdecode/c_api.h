@@ -216,6 +216,37 @@ PTDECODE_API ptrdiff_t ptdecode_samples_next(ptdecode_samples* samples, const pt
                                              ptdecode_error* error);
 PTDECODE_API int ptdecode_samples_seek(ptdecode_samples* samples, uint64_t time, ptdecode_error* error);
 
+/* See ptdecode/operation.h, which also has the bits of `events` and `parts`. More sources may be added. */
+enum { PTDECODE_OPERATION_OTHER, PTDECODE_OPERATION_LOAD, PTDECODE_OPERATION_STORE, PTDECODE_OPERATION_BRANCH };
+
+enum {
+  PTDECODE_SOURCE_UNKNOWN,
+  PTDECODE_SOURCE_L1,
+  PTDECODE_SOURCE_L2,
+  PTDECODE_SOURCE_L3,
+  PTDECODE_SOURCE_PEER_CORE,
+  PTDECODE_SOURCE_LOCAL_CLUSTER,
+  PTDECODE_SOURCE_PEER_CLUSTER,
+  PTDECODE_SOURCE_DRAM,
+  PTDECODE_SOURCE_REMOTE,
+  PTDECODE_SOURCE_DEVICE,
+  PTDECODE_SOURCE_MISSED
+};
+
+typedef struct ptdecode_operation {
+  uint64_t pc, target, previous_target, data_address, physical_address, events, timestamp;
+  uint32_t context, source_code;
+  uint16_t total_latency, issue_latency, translation_latency, parts;
+  uint8_t kind; /* PTDECODE_OPERATION_* */
+  uint8_t subclass;
+  uint8_t source; /* PTDECODE_SOURCE_* */
+  uint8_t exception_level, tag, non_secure;
+} ptdecode_operation;
+
+/* Copies the Arm SPE record of sample number `sample` of the latest batch. Returns 1, or 0 if the sample has none. */
+PTDECODE_API int ptdecode_samples_operation(const ptdecode_samples* samples, size_t sample,
+                                            ptdecode_operation* operation, ptdecode_error* error);
+
 /* The reader soon comes to its end, and stays there. */
 PTDECODE_API void ptdecode_samples_cancel(ptdecode_samples* samples);
 PTDECODE_API void ptdecode_samples_free(ptdecode_samples* samples);

@@ -20,7 +20,7 @@ struct CheckOptions {
 /// Names and paths are the recording's own bytes: pass them through `printable` before they reach a terminal.
 struct CheckResult {
   struct Recording {
-    std::string format;  ///< "intel_pt", "intel_bts" or "cs_etm"; empty if there is no trace that can be decoded
+    std::string format;  ///< "intel_pt", "intel_bts", "cs_etm" or "arm_spe"; empty if no trace can be decoded
     std::string event;   ///< as it was given to perf record
     std::string arch;
     std::string cpuid;
@@ -81,6 +81,7 @@ struct CheckResult {
   std::vector<Binary> binaries;
   std::optional<Verification> verification;
   std::vector<std::string> notes{};  ///< what was guessed or is amiss without costing trace, a line each
+  std::uint64_t operations = 0;      ///< that Arm SPE sampled
 };
 
 /// Decodes the whole trace. Throws only if that exceeds a limit or reading fails. Thread-safe.

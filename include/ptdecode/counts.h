@@ -33,7 +33,8 @@ struct RangeCount {
   bool operator==(const RangeCount&) const = default;
 };
 
-/// A taken branch. One between two binaries is counted in each, with the other end outside.
+/// A taken branch. One between two binaries is counted in each, with the other end outside. Sampled counts also have
+/// the branches that were not taken, which go to the next instruction, and their ranges end at any branch.
 struct BranchCount {
   enum class Kind : std::uint8_t { Conditional, Jump, Call, Return };
 
@@ -44,6 +45,7 @@ struct BranchCount {
   std::uint64_t to = 0;
   Kind kind = Kind::Jump;
   std::uint64_t count = 0;
+  std::uint64_t mispredicted = 0;  ///< known only in sampled counts
 
   bool operator==(const BranchCount&) const = default;
 };
@@ -63,8 +65,8 @@ class PTDECODE_API Counts {
  public:
   Counts() = default;
 
-  /// Decodes a recording. No symbols are loaded, unless the filter needs them. Fails if it has no trace of every
-  /// branch, and if it is cancelled.
+  /// Decodes a recording. No symbols are loaded, unless the filter needs them. Fails if it has neither a trace of
+  /// every branch nor sampled branches, and if it is cancelled.
   explicit Counts(const Trace& trace, const DecodeOptions& decode = {}, const Filter& filter = {});
 
   /// Whether a file, "-" or a shell's pipe starts as `save` does. It consumes nothing, but waits for a pipe's writer.
@@ -88,6 +90,10 @@ class PTDECODE_API Counts {
   /// Decodes and merges one recording after another. If that fails, those before it stay merged.
   void add(const RecordingSet& recordings, const DecodeOptions& decode = {}, const Filter& filter = {});
 
+  /// Whether they are of Arm SPE's samples, and so only in proportion to what ran. Those serve BOLT, llvm-profgen and
+  /// AutoFDO. Saving them fails, and so do merging them with exact counts, `write_gmon` and `write_lcov`.
+  bool sampled() const { return sampled_; }
+
   std::size_t recording_count() const { return recordings_.size(); }
 
   /// The hash of each recording, in hex, sorted.
@@ -101,6 +107,7 @@ class PTDECODE_API Counts {
  private:
   std::map<std::string, std::string> recordings_;  ///< the hash of each, and the hash of its own counts
   std::vector<BinaryCounts> binaries_;
+  bool sampled_ = false;
 };
 
 // `binary` is the path of an ELF file. The writers fail before any output if it never ran or is another build.

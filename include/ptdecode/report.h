@@ -46,6 +46,10 @@ struct ReportOptions {
 
   bool header = false;   ///< begin with how the recording was made
   bool inlines = false;  ///< inlined functions are symbols, and frames of call chains
+
+  /// Arm SPE: one table of all sampled operations, weighed by latency, with columns for latency, where loads were
+  /// served, and mispredictions. A sort key of data implies it.
+  bool operations = false;
 };
 
 /// Writes a table for each event that has samples; if none has, the trace's warnings say why. The text does not depend

@@ -13,6 +13,7 @@
 
 #include "ptdecode/batch_iterator.h"
 #include "ptdecode/filter.h"
+#include "ptdecode/operation.h"
 #include "ptdecode/trace.h"
 
 namespace ptdecode {
@@ -33,7 +34,7 @@ struct Sample {
     Cycle,
     Transaction,
     Ptwrite,   ///< `payload` is the operand
-    Other,     ///< a power, PSB or Event Trace event that `event` names; `payload` is as in `script --format jsonl`
+    Other,     ///< a power, PSB, Event Trace or SPE event that `event` names; `payload` is as in JSON Lines
     Recorded,  ///< of one of the recording's own events
     Error,     ///< `payload` is perf's number for it, and `target` its offset in the file
   };
@@ -75,6 +76,7 @@ struct Sample {
   std::string_view event = "";                  ///< such as "branches:u"; for an error, its message
   std::span<const std::uint64_t> call_chain;    ///< `ip`, and then return addresses
   std::span<const StackedBranch> branch_stack;  ///< newest first
+  const Operation* operation = nullptr;         ///< of a sample from Arm SPE: its whole record
 };
 
 struct SampleOptions {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/common/operations.h"
 #include "output/script/event_text.h"
 #include "session/perfdata/format.h"
 #include "session/perfdata/recorded_events.h"
@@ -115,6 +116,11 @@ void RecordEncoder::encode_synthesized(const Batch& batch, const RawSample& samp
   put_call_chain(out, event.attr, bytes_of(batch.chain_of(sample)));
   if (has(event.attr, PERF_SAMPLE_RAW)) put_raw(out, batch, sample, traits_);
   put_branch_stack(out, event.attr, bytes_of(batch.branches_of(sample)));
+  if (has_operation(sample.kind)) {
+    const Operation operation = operation_of(batch, sample);
+    out.put(u64{operation.total_latency}, perf_data_source(operation));
+    if (has(event.attr, PERF_SAMPLE_PHYS_ADDR)) out.put(operation.physical_address);
+  }
   out.end_record();
 }
 

@@ -150,6 +150,7 @@ class GmonWriter {
 }  // namespace
 
 std::uint64_t write_gmon(const Counts& counts, const std::string& binary, const TextSink& sink) {
+  counts::require_exact(counts, "the call counts of gprof");
   const std::unique_ptr<Binary> file = open_binary(binary);
   const Subject subject = Subject::of(*file, counts);
   std::vector<Bin> bins = bins_of(subject);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "analysis/counts/sums.h"
 #include "output/profiles/subject.h"
 #include "ptdecode/errors.h"
 #include "session/binaries/binaries.h"
@@ -194,6 +195,7 @@ const Binary* find(Binaries& binaries, const BinaryCounts& counts) {
 
 void write_lcov(const Counts& counts, const std::vector<std::string>& binaries, const OpenOptions& search,
                 const TextSink& sink) {
+  counts::require_exact(counts, "coverage");
   std::string text;
   for (const std::string& path : binaries) {
     const std::string records = records_of(Subject::of(*open_binary(path), counts));

@@ -59,7 +59,7 @@ void write_bolt(const Counts& counts, const std::string& binary, const TextSink&
   std::string text;
   std::unordered_map<u64, u64> returns;
   for (const BranchCount& branch : subject.counts.branches) {
-    text += fmt::format("B {:x} {:x} {} 0\n", known(branch.from), known(branch.to), branch.count);
+    text += fmt::format("B {:x} {:x} {} {}\n", known(branch.from), known(branch.to), branch.count, branch.mispredicted);
     if (branch.kind == BranchCount::Kind::Return) returns[branch.to] += branch.count;
   }
   // `f` tells BOLT that a range began with a return, so that it counts the edge from the block of the call too.

@@ -23,7 +23,8 @@ std::vector<View> views_of(const ReportLayout& layout) {
   if (!layout.sort.empty()) {
     const View chosen = view("", layout.sort);
     for (const Field field : {Field::Comm, Field::Thread, Field::Process, Field::Cpu}) {
-      if (chosen.plan.has(field)) throw BadOption("PC samples can be sorted by dso, sym, srcline and address");
+      if (chosen.plan.has(field) || sorts_by_operation(layout.sort))
+        throw BadOption("PC samples can be sorted by dso, sym, srcline and address");
     }
     return {chosen};
   }

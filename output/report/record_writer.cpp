@@ -7,6 +7,7 @@
 #include "output/report/writers.h"
 #include "output/text/escape.h"
 #include "output/text/json.h"
+#include "output/text/operation_figures.h"
 
 namespace ptdecode::report {
 namespace {
@@ -21,6 +22,9 @@ void add_cell(const Key& key, const Cell& cell, Json& record) {
     case Field::Process: number(); return text(key.field == Field::Thread ? "thread" : "process", cell.name);
     case Field::Cpu:
     case Field::Cycles: return number();
+    case Field::DataAddress:
+    case Field::DataLine:
+    case Field::DataPage:
     case Field::Address: return text(key.column, fmt::format("{:#x}", cell.number));
     case Field::Symbol: return text(key.column, cell.name.empty() ? fmt::format("{:#x}", cell.number) : cell.name);
     default: return text(key.column, cell.name);
@@ -37,6 +41,10 @@ Json record_of(const Plan& plan, const Table& table, const Row& row) {
   };
   add(row.self, "percent", "samples", "period");
   if (plan.children) add(row.total, "children_percent", "children_samples", "children_period");
+  if (plan.operations) {
+    for (const auto& [name, value] : figure_values(row.figures ? *row.figures : OperationFigures()))
+      record[name] = value;
+  }
   for (size_t index = 0; index < plan.keys.size(); ++index) {
     add_cell(plan.keys[index], row.cells.empty() ? Cell{} : table.cells[row.cells[index]], record);
   }

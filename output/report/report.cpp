@@ -63,10 +63,37 @@ bool counts_branches(const ReportOptions& options, const EventList& events) {
                                        std::none_of(events.events().begin(), events.events().end(), holds_calls));
 }
 
+bool counts_operations(const ReportOptions& options) {
+  return options.operations || sorts_by_operation(options.layout.sort);
+}
+
+Itrace itrace_of(const Session& session, const ReportOptions& options) {
+  if (counts_operations(options)) require_operations(session);
+  if (counts_operations(options) && !options.itrace) return parse_itrace("i1ie");
+  return choose_itrace(session, options.itrace, options.bare_itrace ? ItraceDefaults::Bare : ItraceDefaults::Report);
+}
+
+Plan plan_for_operations(const ReportOptions& options) {
+  if (options.call_graph || options.children.value_or(false) || options.branch_stack.value_or(false) ||
+      !options.decode_trace) {
+    throw BadOption("--operations and its sort keys do not go with -g, --children, --branch-stack or --no-itrace");
+  }
+  ReportLayout layout = options.layout;
+  layout.show_samples = true;
+  if (layout.sort.empty()) layout.sort = {"dso", "sym"};
+  Plan plan(layout, false);
+  plan.inlines = options.inlines;
+  plan.operations = true;
+  return plan;
+}
+
 Plan make_plan(const Session& session, const ReportOptions& options, const EventList& events, const Itrace& itrace) {
+  if (options.header && options.layout.format != ReportLayout::Format::Text) {
+    throw BadOption("--header goes only with --format text");
+  }
+  if (counts_operations(options)) return plan_for_operations(options);
   Plan plan(options.layout, counts_branches(options, events));
   plan.inlines = options.inlines;
-  if (options.header && !plan.is_text()) throw BadOption("--header goes only with --format text");
   const GraphStyle graph = parse_graph_style(options.call_graph.value_or(""));
   const bool asks_for_graphs = options.call_graph && graph.shape != GraphStyle::Shape::None;
   const bool csv = options.layout.format == ReportLayout::Format::Csv;
@@ -164,6 +191,7 @@ std::string why_no_samples(const Session& session, const SamplingOptions& option
   if (!options.decode.times.empty() || !options.decode.cpus.empty()) return "--time or --cpu may leave none";
   if (session.format() == nullptr) return "the recording has neither samples nor a trace that can be decoded";
   if (!options.decode_trace) return "the recording has only a trace, which --no-itrace leaves alone";
+  if (session.traits(itrace).has_operations()) return "no sampled operation has what was asked for; try --operations";
   if (itrace.instructions && itrace.period > 1) return "try a shorter period, as in --itrace=i100i";
   if (itrace.instructions || itrace.branches) return "`ptdecode check` tells why a trace does not decode";
   return "the trace has none of these events; try --itrace=i100i or --itrace=b";
@@ -198,8 +226,7 @@ class ReportSum final : public Aggregation {
   struct Part {
     Part(Session& session, const ReportOptions& options, const DecodeOptions& decode)
         : sampling{.decode = decode,
-                   .itrace = choose_itrace(session, options.itrace,
-                                           options.bare_itrace ? ItraceDefaults::Bare : ItraceDefaults::Report),
+                   .itrace = itrace_of(session, options),
                    .decode_trace = options.decode_trace,
                    .unordered = true},
           events(session, sampling.itrace, options.decode_trace),

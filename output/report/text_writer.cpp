@@ -5,6 +5,7 @@
 #include "output/report/call_graph.h"
 #include "output/report/writers.h"
 #include "output/text/colour.h"
+#include "output/text/operation_figures.h"
 
 namespace ptdecode::report {
 namespace {
@@ -25,6 +26,9 @@ std::string cell_text(Field field, const Cell& cell) {
     case Field::Thread:
     case Field::Process: return fmt::format("{:7}:{}", static_cast<i64>(cell.number), printable(cell.name));
     case Field::Cpu: return static_cast<i64>(cell.number) < 0 ? "-001" : fmt::format("{:03}", cell.number);
+    case Field::DataAddress:
+    case Field::DataLine:
+    case Field::DataPage:
     case Field::Address: return cell.number != 0 ? fmt::format("{:#x}", cell.number) : "0";
     case Field::Cycles: return cell.number != 0 ? std::to_string(cell.number) : "-";
     case Field::Symbol:
@@ -51,6 +55,7 @@ class TextTable {
     std::vector<std::string> headings{"Overhead"};
     if (plan_.children) headings = {"Children", "    Self"};
     if (plan_.layout.show_samples) headings.push_back(fmt::format("{:>{}}", "Samples", kSamplesWidth));
+    if (plan_.operations) std::ranges::copy(figure_headings(), std::back_inserter(headings));
     for (const Column& column : columns_) headings.push_back(fmt::format("{:{}}", column.key->heading, column.width));
     std::string dots;
     for (const std::string& heading : headings) {
@@ -65,6 +70,9 @@ class TextTable {
     if (plan_.children) put_percent(row.total.period, out);
     put_percent(row.self.period, out);
     if (plan_.layout.show_samples) out += fmt::format("  {:{}}", row.self.samples, kSamplesWidth);
+    if (row.figures) {
+      for (const std::string& cell : figure_cells(*row.figures)) out.append("  ").append(cell);
+    }
     for (const Column& column : columns_) {
       const Field field = column.key->field;
       std::string_view text = text_of(column.index, row);

@@ -151,6 +151,7 @@ void put_branch_end(TextBuffer& out, CodeText& code, const Style& style, const T
 void put_branch_flags(TextBuffer& out, BranchFlags flags) {
   if (flags.bits == 0) return out.put("/-/-/-/0/ ");
   out.put(flags.predicted() ? "/P" : flags.mispredicted() ? "/M" : "/-");
+  if (flags.not_taken()) out.put('N');
   out.put(flags.in_transaction() ? "/X" : "/-");
   out.put(flags.aborted() ? "/A/" : "/-/");
   out.decimal(flags.cycles());

@@ -14,6 +14,7 @@ struct BranchFlags {
   bool predicted() const { return (bits & 2) != 0; }
   bool in_transaction() const { return (bits & 4) != 0; }
   bool aborted() const { return (bits & 8) != 0; }
+  bool not_taken() const { return (bits & BranchEntry::kNotTaken) != 0; }
   unsigned cycles() const { return bits >> 4 & 0xffff; }
 
   u64 bits;

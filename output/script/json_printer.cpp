@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "analysis/common/call_chain.h"
+#include "analysis/common/operations.h"
 #include "output/script/branch_stack_text.h"
 #include "output/script/disassembler.h"
 #include "output/script/event_text.h"
@@ -40,6 +41,14 @@ void put_instruction(TextBuffer& out, const Style& style, const InstructionAt& i
   if (style.has(Field::Disasm)) {
     put_string(out, ",\"disasm\":", disassemble(instruction.bytes, instruction.isa, instruction.address));
   }
+}
+
+void put_operation_events(TextBuffer& out, u64 events) {
+  put_hex(out, ",\"event_bits\":", events);
+  out.put(",\"events\":[");
+  std::string_view before;
+  for (const std::string& name : event_names(events)) put_string(out, std::exchange(before, ","), name);
+  out.put(']');
 }
 
 }  // namespace
@@ -105,7 +114,9 @@ void JsonPrinter::put_sample(TextBuffer& out, const Batch& batch, const RawSampl
   }
   out.put(",\"ip\":");
   put_place(out, sample.task, sample.ip);
-  if (style.event->attr.sample_type & PERF_SAMPLE_ADDR) {
+  if (has_operation(sample.kind)) {
+    put_operation(out, sample, operation_of(batch, sample));
+  } else if (style.event->attr.sample_type & PERF_SAMPLE_ADDR) {
     out.put(",\"addr\":");
     put_place(out, sample.task, sample.addr);
   }
@@ -128,6 +139,50 @@ void JsonPrinter::put_sample(TextBuffer& out, const Batch& batch, const RawSampl
   put_stacks(out, batch, sample, style);
 }
 
+void JsonPrinter::put_operation(TextBuffer& out, const RawSample& sample, const Operation& operation) {
+  if (sample.addr != 0 && code_.symbolizer().locate(sample.task, sample.addr).mapping != nullptr) {
+    out.put(",\"addr\":");
+    put_place(out, sample.task, sample.addr);
+  } else if (sample.addr != 0) {  // most data addresses, which would only crowd the cache
+    put_hex(out, ",\"addr\":{\"address\":", sample.addr);
+    out.put('}');
+  }
+
+  out.put(",\"operation\":{\"kind\":\"");
+  out.put(name_of(operation.kind));
+  out.put('"');
+  const auto number = [&](Operation::Part part, std::string_view key, u64 value) {
+    if (operation.has(part)) put_number(out, key, value);
+  };
+  const auto hex = [&](Operation::Part part, std::string_view key, u64 value) {
+    if (operation.has(part)) put_hex(out, key, value);
+  };
+  number(Operation::kKind, ",\"subclass\":", operation.subclass);
+  put_number(out, ",\"exception_level\":", operation.exception_level);
+  out.put(operation.non_secure ? ",\"non_secure\":true" : ",\"non_secure\":false");
+  if (operation.has(Operation::kEvents)) {
+    out.put(cache_.get(0, operation.events, kOperationEvents,
+                       [&](TextBuffer& text) { put_operation_events(text, operation.events); }));
+  }
+  number(Operation::kTotalLatency, ",\"total_latency\":", operation.total_latency);
+  number(Operation::kIssueLatency, ",\"issue_latency\":", operation.issue_latency);
+  number(Operation::kTranslationLatency, ",\"translation_latency\":", operation.translation_latency);
+  hex(Operation::kTarget, ",\"target\":", operation.target);
+  hex(Operation::kPreviousTarget, ",\"previous_target\":", operation.previous_target);
+  hex(Operation::kDataAddress, ",\"data_address\":", operation.data_address);
+  number(Operation::kDataAddress, ",\"tag\":", operation.tag);
+  hex(Operation::kPhysicalAddress, ",\"physical_address\":", operation.physical_address);
+  if (operation.source != Operation::Source::Unknown) {
+    out.put(",\"source\":\"");
+    out.put(name_of(operation.source));
+    out.put('"');
+  }
+  number(Operation::kSourceCode, ",\"source_code\":", operation.source_code);
+  if (operation.has_context()) put_number(out, ",\"context\":", operation.context);
+  hex(Operation::kTimestamp, ",\"timestamp\":", operation.timestamp);
+  out.put('}');
+}
+
 void JsonPrinter::put_stacks(TextBuffer& out, const Batch& batch, const RawSample& sample, const Style& style) {
   if (style.shows_chain) {
     collect_frames(batch, sample, style.event->attr, plan_.most_frames, frames_);
@@ -145,6 +200,7 @@ void JsonPrinter::put_stacks(TextBuffer& out, const Batch& batch, const RawSampl
     put_hex(out, std::exchange(before, ",{\"from\":"), entry.from);
     put_hex(out, ",\"to\":", entry.to);
     if (flags.mispredicted()) out.put(",\"mispredicted\":true");
+    if (flags.not_taken()) out.put(",\"not_taken\":true");
     if (flags.cycles() != 0) put_number(out, ",\"cycles\":", flags.cycles());
     out.put('}');
   }

@@ -17,11 +17,12 @@ class JsonPrinter {
   void print(TextBuffer& out, const Batch& batch, const RawSample& sample);
 
  private:
-  enum Piece : u32 { kThread = 1, kPlace, kFlags, kEvent, kInstruction };
+  enum Piece : u32 { kThread = 1, kPlace, kFlags, kEvent, kInstruction, kOperationEvents };
 
   void put_context(TextBuffer& out, const Task& task, i32 cpu, u64 time);
   void put_place(TextBuffer& out, const Task& task, u64 address);
   void put_sample(TextBuffer& out, const Batch& batch, const RawSample& sample, const Style& style);
+  void put_operation(TextBuffer& out, const RawSample& sample, const Operation& operation);
   void put_stacks(TextBuffer& out, const Batch& batch, const RawSample& sample, const Style& style);
   void put_sideband(TextBuffer& out, size_t number);
 

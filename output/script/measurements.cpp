@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "analysis/common/operations.h"
 #include "analysis/common/split.h"
 
 namespace ptdecode::script {
@@ -93,11 +94,16 @@ void put_page_size(TextBuffer& out, u64 size) {
 Measurements measurements_of(const Plan& plan, const Batch& batch, const RawSample& sample) {
   const perf_event_attr& attr = plan.style_of(sample)->event->attr;
   if (sample.kind == SampleKind::Recorded) return of_record(plan.session.data(), sample.payload, attr);
+  if (has_operation(sample.kind)) {
+    const Operation operation = operation_of(batch, sample);
+    return {.weight = operation.total_latency,
+            .data_source = perf_data_source(operation),
+            .physical_address = operation.physical_address};
+  }
   return sample.kind == SampleKind::Pebs ? of_pebs(batch.words_of(sample), attr) : Measurements{};
 }
 
 void put_weights(TextBuffer& out, const Style& style, const Measurements& measured) {
-  if (style.has(Field::DataSrc)) out.address(measured.data_source);
   if (style.has(Field::Weight)) out.decimal(measured.weight, 16);
   if (style.has(Field::InsLat)) out.decimal(measured.instruction_latency, 16);
 }

@@ -1,4 +1,4 @@
-// What recorded and PEBS samples hold besides their place and time.
+// What recorded, PEBS and SPE samples hold besides their place and time.
 #pragma once
 
 #include "output/script/plan.h"

@@ -36,6 +36,7 @@ void check_options(const Plan& plan) {
   if (plan.all_fields.has(Field::Tod) && !has_wall_clock(plan.session.data())) {
     throw CannotAnswer("the field tod needs a recording made with -k/--clockid");
   }
+  if (plan.all_fields.has(Field::Callindent) || !options.graph_functions.empty()) require_flow(plan.traits);
   if (!options.dlargs.empty() && options.dlfilter.empty()) throw BadOption("--dlarg needs --dlfilter");
   if (plan.is_json() && (options.times != ScriptOptions::Times::Absolute || options.header || options.inlines ||
                          options.disassemble || !options.stop_bt.empty())) {
@@ -65,9 +66,6 @@ void own_up(const Plan& plan) {
     }
     if (style.shows_chain && (attr.sample_type & PERF_SAMPLE_STACK_USER) != 0) {
       lacks("the stack dumps of " + name + " (--call-graph dwarf) are not unwound");
-    }
-    if (style.has(Field::DataSrc) && (attr.sample_type & PERF_SAMPLE_DATA_SRC) != 0) {
-      lacks("the field 'data_src' of " + name + " is printed only as a number");
     }
   }
 }

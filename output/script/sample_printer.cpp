@@ -4,6 +4,7 @@
 
 #include "analysis/common/call_chain.h"
 #include "output/script/branch_stack_text.h"
+#include "output/script/data_source_text.h"
 #include "output/script/event_text.h"
 #include "output/script/measurements.h"
 
@@ -82,6 +83,7 @@ void SamplePrinter::put_other(TextBuffer& out, const Batch& batch, const RawSamp
   if (style.has(Field::Synth)) put_synth(out, batch, sample, plan_.traits);
   if (style.has(Field::Addr) && style.addr_is_code) put_address(out, style, sample.task, sample.addr);
   if (style.has(Field::Addr) && !style.addr_is_code) out.address(sample.addr);
+  if (style.has(Field::DataSrc)) put_data_source(out, measured->data_source, style);
   if (measured) put_weights(out, style, *measured);
   if (style.shows_chain) {
     put_chain(out, batch, sample, style);
@@ -109,6 +111,16 @@ inline void SamplePrinter::put_source_line(TextBuffer& out, const Style& style, 
   put_cached(out, Piece::SourceLine, style, sample.task.space, sample.ip, [&](TextBuffer& text) {
     code_.put_source_line(text, style, code_.symbolizer().locate(sample.task, sample.ip), "\n  ");
   });
+}
+
+void SamplePrinter::put_data_source(TextBuffer& out, u64 word, const Style& style) {
+  const PaddedText text = cache_.get(0, word, variant_of(Piece::DataSource, style),
+                                     [&](TextBuffer& meaning) { meaning.put(describe_data_source(word)); });
+  out.address(word);
+  out.put(' ');
+  out.put(text);
+  data_source_width_ = std::max(data_source_width_, text.size);
+  out.spaces(data_source_width_ - text.size);
 }
 
 void SamplePrinter::put_chain(TextBuffer& out, const Batch& batch, const RawSample& sample, const Style& style) {

@@ -29,7 +29,7 @@ class SamplePrinter {
 
  private:
   /// The pieces of text that are cached by address.
-  enum class Piece : u8 { Place = 1, SourceLine, Frame, BranchEnd, Instruction, Flags, Caller, Callee };
+  enum class Piece : u8 { Place = 1, SourceLine, Frame, BranchEnd, Instruction, Flags, Caller, Callee, DataSource };
 
   static u32 variant_of(Piece piece, const Style& style) { return style.index << 8 | static_cast<u8>(piece); }
 
@@ -44,6 +44,7 @@ class SamplePrinter {
 
   void put_address(TextBuffer& out, const Style& style, const Task& task, u64 address);
   void put_source_line(TextBuffer& out, const Style& style, const RawSample& sample);
+  void put_data_source(TextBuffer& out, u64 word, const Style& style);
   void put_chain(TextBuffer& out, const Batch& batch, const RawSample& sample, const Style& style);
   void put_branch_stack(TextBuffer& out, const Batch& batch, const RawSample& sample, const Style& style);
   void put_instructions(TextBuffer& out, const Batch& batch, const RawSample& sample, const Style& style);
@@ -56,6 +57,7 @@ class SamplePrinter {
   TextCache cache_;
   SourceCode source_;
   std::vector<u64> frames_;
+  size_t data_source_width_ = 0;   ///< as in perf, that of the longest so far
   std::set<std::string> unnamed_;  ///< interns the names made up for threads without one
 };
 

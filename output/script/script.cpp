@@ -33,7 +33,8 @@ bool is_sample(const RawSample& sample) {
 bool needs_order(const Plan& plan) {
   const ScriptOptions& options = plan.options;
   return !options.dlfilter.empty() || !options.graph_functions.empty() ||
-         options.times == ScriptOptions::Times::Delta || (!plan.is_json() && plan.all_fields.has(Field::Srccode));
+         options.times == ScriptOptions::Times::Delta ||
+         (!plan.is_json() && plan.all_fields.has({Field::Srccode, Field::DataSrc}));
 }
 
 /// --graph-function: lets a thread's samples pass while it is inside one of the functions.

@@ -29,6 +29,8 @@ Value integer_if(bool known, Integer number) {
   return known ? integer(number) : Value();
 }
 
+inline Value id_or_null(i32 id) { return integer_if(id >= 0, id); }
+
 /// Every function throws std::runtime_error if SQLite fails, or cannot be loaded.
 class Database {
  public:

@@ -8,6 +8,7 @@
 #include "analysis/calls/resolution.h"
 #include "analysis/calls/thread_events.h"
 #include "output/sqlite/database.h"
+#include "output/sqlite/operation_tables.h"
 #include "output/text/escape.h"
 #include "session/bundle/scratch_folder.h"
 
@@ -18,18 +19,21 @@ namespace {
 constexpr int kSchemaVersion = 1;
 constexpr int kApplicationId = 0x70746463;  // "ptdc"
 
+constexpr auto kCommonSchema = R"(
+CREATE TABLE info(key TEXT PRIMARY KEY, value);
+CREATE TABLE threads(pid INTEGER, tid INTEGER, name TEXT, first INTEGER, last INTEGER);
+CREATE TABLE errors(time INTEGER, pid INTEGER, tid INTEGER, cpu INTEGER, code INTEGER, message TEXT);
+)";
+
 // A call is stored as numbers alone, because a C++ name can be hundreds of bytes. The view `calls` adds names and ids.
 // Its DISTINCT removes nothing: it keeps SQLite from merging the view into a join by `id`, where no index could then be
 // made, and the join would take quadratic time.
-constexpr auto kSchema = R"(
-CREATE TABLE info(key TEXT PRIMARY KEY, value);
+constexpr auto kCallSchema = R"(
 CREATE TABLE functions(function_key INTEGER PRIMARY KEY, name TEXT, binary TEXT, inlined_mark TEXT);
 CREATE TABLE call_rows(serial INTEGER PRIMARY KEY, parent_serial INTEGER, function_key INTEGER, number INTEGER,
   pid INTEGER, tid INTEGER, cpu INTEGER, start INTEGER, duration INTEGER, self INTEGER, off_cpu INTEGER,
   untraced INTEGER, lost INTEGER, instructions INTEGER, whole INTEGER, inlined INTEGER);
-CREATE TABLE threads(pid INTEGER, tid INTEGER, name TEXT, first INTEGER, last INTEGER);
 CREATE TABLE events(time INTEGER, pid INTEGER, tid INTEGER, cpu INTEGER, kind TEXT, value INTEGER);
-CREATE TABLE errors(time INTEGER, pid INTEGER, tid INTEGER, cpu INTEGER, code INTEGER, message TEXT);
 CREATE VIEW calls AS SELECT DISTINCT
   f.name || CASE WHEN c.inlined THEN f.inlined_mark ELSE '#' END || c.number AS id,
   pf.name || CASE WHEN p.inlined THEN pf.inlined_mark ELSE '#' END || p.number AS parent,
@@ -45,8 +49,6 @@ CREATE INDEX functions_by_name ON functions(name);
 CREATE INDEX events_by_thread ON events(tid, time);
 CREATE INDEX errors_by_thread ON errors(tid, time);
 )";
-
-Value id_or_null(i32 id) { return integer_if(id >= 0, id); }
 
 /// Fills the tables of threads, events and errors.
 class ThreadTables final : public StepObserver {
@@ -120,13 +122,8 @@ std::map<FunctionId, u32> add_calls(Database& database, CallRecorder& recorder) 
   return keys;
 }
 
-void build(Session& session, const CallReaderOptions& options, const std::string& path) {
-  Database database(path);
-  database.execute(
-      fmt::format("PRAGMA page_size = 16384; PRAGMA cache_size = -4096; PRAGMA threads = 2; PRAGMA journal_mode = OFF; "
-                  "PRAGMA synchronous = OFF;"
-                  "PRAGMA application_id = {}; PRAGMA user_version = {}; BEGIN; {}",
-                  kApplicationId, kSchemaVersion, kSchema));
+void add_call_tables(Database& database, Session& session, const CallReaderOptions& options) {
+  database.execute(kCallSchema);
   ThreadTables threads(database, session);
   CallRecorder recorder(session, options, &threads);
 
@@ -140,11 +137,22 @@ void build(Session& session, const CallReaderOptions& options, const std::string
   threads.flush();
 
   Inserter info(database, "info", 2);
-  info.add({"version", integer(kSchemaVersion)});
   info.add({"unit", recorder.timed() ? "ns" : "instructions"});
   info.add({"resolution", integer_if(recorder.timed(), ClockResolution::measure(session, options.decode).nanoseconds)});
   info.flush();
-  database.execute(fmt::format("{} COMMIT;", kIndexes));
+  database.execute(kIndexes);
+}
+
+void build(Session& session, const CallReaderOptions& options, const std::string& path) {
+  Database database(path);
+  database.execute(
+      fmt::format("PRAGMA page_size = 16384; PRAGMA cache_size = -4096; PRAGMA threads = 2; PRAGMA journal_mode = OFF; "
+                  "PRAGMA synchronous = OFF;"
+                  "PRAGMA application_id = {0}; PRAGMA user_version = {1}; BEGIN; {2}"
+                  "INSERT INTO info VALUES('version', {1});",
+                  kApplicationId, kSchemaVersion, kCommonSchema));
+  (session.traits({}).has_operations() ? add_operation_tables : add_call_tables)(database, session, options);
+  database.execute("COMMIT;");
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 
 namespace ptdecode {
 
-RecordedTrace read_recorded_trace(const PerfData& data, const JoinRules& rules) {
+RecordedTrace read_recorded_trace(const PerfData& data, const JoinRules& rules, const char* partial_remedy) {
   std::vector<AuxRecord> records;
   u64 partial_records = 0;
   for (size_t number = 0; number < data.record_count(); ++number) {
@@ -34,8 +34,7 @@ RecordedTrace read_recorded_trace(const PerfData& data, const JoinRules& rules) 
   if (partial_records != 0) {
     trace.troubles.push_back(
         {Trouble::Kind::Undecoded,
-         fmt::format("the kernel says of {} AUX records that their trace has gaps", partial_records),
-         "some cpus cannot trace while they host a virtual machine, so record when none runs"});
+         fmt::format("the kernel says of {} AUX records that their trace has gaps", partial_records), partial_remedy});
   }
   if (counts.skipped_snapshots != 0) {
     trace.troubles.push_back({Trouble::Kind::Note,

@@ -13,7 +13,10 @@ struct RecordedTrace {
   std::vector<Trouble> troubles;
 };
 
-/// The result refers to `data`.
-RecordedTrace read_recorded_trace(const PerfData& data, const JoinRules& rules);
+/// The result refers to `data`. `partial_remedy` is for records with the flag PARTIAL, whose cause depends on the
+/// format.
+RecordedTrace read_recorded_trace(
+    const PerfData& data, const JoinRules& rules,
+    const char* partial_remedy = "some cpus cannot trace while they host a virtual machine, so record when none runs");
 
 }  // namespace ptdecode

@@ -31,7 +31,7 @@ struct FormatDescription {
   std::string_view report_letters;
   std::string_view inject_letters;
 
-  std::string_view extra_letters{};  ///< those of the --itrace letters "wpoIAxq" that it can answer
+  std::string_view extra_letters{};  ///< those of the --itrace letters "wpoIAxqfmtaM" that it can answer
   SecondDecoder second_decoder = SecondDecoder::None;
 
   /// It lists the addresses of branches, so the flow goes on where code is missing, and may skip code between them.
@@ -45,11 +45,15 @@ struct FormatDescription {
 
   /// With `i` and `l`, perf ends the branch stack with a sample wherever the trace breaks off.
   bool flushes_branches = false;
+
+  /// It holds operations that the hardware sampled, and no control flow.
+  bool samples_operations = false;
 };
 
 /// What a trace holds, when decoded with given options.
 struct TraceTraits {
   bool has_trace() const { return format != nullptr; }
+  bool has_operations() const { return has_trace() && format->samples_operations; }
   bool answers(char letter) const { return has_trace() && format->extra_letters.find(letter) != std::string::npos; }
 
   /// Whether an Error mark tells of a branch from code that was not to be traced, so that nothing is lost.
@@ -67,7 +71,7 @@ struct TraceTraits {
   bool event_trace = false;     ///< PT: evt
   bool iflag = false;           ///< PT: the interrupt flag is known
   bool pebs = false;            ///< PT: some event writes into the trace
-  bool walks_code = true;       ///< false with `q`, or without TNT: only some instructions are known
+  bool walks_code = true;       ///< false with `q`, without TNT, or with operations: only some instructions are known
   bool cycle_counts = false;    ///< cycles are counted, or can be estimated: for IPC and cycle samples
   bool has_clock = false;       ///< PT: it has TSC packets, which time periods use even if samples show no time
   bool cycle_accurate = false;  ///< PT: it has CYC packets
@@ -98,5 +102,6 @@ class TraceFormat {
 std::unique_ptr<TraceFormat> make_pt_format(const PerfData& data, const Timeline& timeline, const Binaries& binaries);
 std::unique_ptr<TraceFormat> make_bts_format(const PerfData& data, const Timeline& timeline);
 std::unique_ptr<TraceFormat> make_etm_format(const PerfData& data, const Timeline& timeline);
+std::unique_ptr<TraceFormat> make_spe_format(const PerfData& data, const Timeline& timeline);
 
 }  // namespace ptdecode

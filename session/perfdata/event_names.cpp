@@ -53,6 +53,8 @@ std::string generic_name(const perf_event_attr& attr) {
 /// The type of the PMU that made the trace.
 u32 tracer_type(const AuxInfo& info) {
   ByteReader reader(info.priv);
+  if (info.type == perf_file::kAuxArmSpe && info.priv.size() > 2 * sizeof(u64))
+    reader.skip(2 * sizeof(u64));  // version 2
   if (info.type != perf_file::kAuxCoreSight) return reader.read<u32>();
   reader.skip(sizeof(u64) + sizeof(u32));  // the version, and the number of cpus
   return reader.read<u32>();

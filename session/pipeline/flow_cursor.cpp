@@ -145,7 +145,15 @@ bool selects_time(const DecodeOptions& decode, u64 time) {
   return time == 0 || decode.times.empty() || std::ranges::any_of(decode.times, holds);
 }
 
+void require_flow(const TraceTraits& traits) {
+  if (!traits.has_operations()) return;
+  throw CannotAnswer(
+      std::string(traits.format->title) +
+      " samples single operations and has no control flow, so calls, stacks and exact counts are unknown");
+}
+
 void require_every_branch(const Session& session) {
+  require_flow(session.traits({}));
   if (session.format() == nullptr) throw CannotAnswer("the recording has no hardware trace that can be decoded");
   if (!session.traits({}).walks_code) throw CannotAnswer("the trace was recorded without conditional branches");
 }

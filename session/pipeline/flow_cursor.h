@@ -48,6 +48,9 @@ inline bool selects(const DecodeOptions& decode, const TraceTraits& traits, cons
 
 inline bool is_cancelled(const DecodeOptions& decode) { return decode.cancel != nullptr && *decode.cancel; }
 
+/// Throws CannotAnswer if the trace has only sampled operations.
+void require_flow(const TraceTraits& traits);
+
 /// Throws CannotAnswer unless the recording has a trace from which all that ran can be told.
 void require_every_branch(const Session& session);
 

@@ -54,11 +54,15 @@ ETM = {
     "etm": f"{USUAL} run=worker-a64 format=etm4 per_thread psb_period=1 watermark=2097152",
     "etm-cpu": f"{USUAL} run=threads-a64 run=raytrace-a64 format=etm4 system_wide psb_period=1",
 }
+SPE = {
+    "spe": f"{USUAL} run=worker-a64 format=spe spe_period=64 watermark=2097152",
+    "spe-cpu": f"{USUAL} run=threads-a64 run=raytrace-a64 format=spe spe_period=64 system_wide watermark=2097152",
+}
 LARGE = {
     "gzip-x100": f"{PT['gzip']} repeat=100",
     "256-queues": f"{USUAL} run=threads cpus=256 system_wide migrate=90 preempt=30",
 }
-SETTINGS = PT | PT_LONG | PT_UNKIND | PT_UNKIND_LONG | PT_RAW | BTS | ETM | LARGE
+SETTINGS = PT | PT_LONG | PT_UNKIND | PT_UNKIND_LONG | PT_RAW | BTS | ETM | SPE | LARGE
 
 
 @dataclass(frozen=True)

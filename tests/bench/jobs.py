@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import IO
 
-from inputs import BTS, ETM, PT, PT_CYC, PT_LONG, PT_RAW
+from inputs import BTS, ETM, PT, PT_CYC, PT_LONG, PT_RAW, SPE
 from profiles import instructions_in_ranges, instructions_sampled
 
 # Reads a command's standard output, and returns how much work it shows.
@@ -102,6 +102,8 @@ JOBS = [
     like_perf("bts-script", BTS, "script --itrace=b", occurrences(b" branches:")),
     like_perf("etm-report", ETM, "report --stdio --itrace=i10000i", event_count),
     like_perf("etm-script", ETM, "script --itrace=b", occurrences(b" branches:")),
+    like_perf("spe-script", SPE, "script", occurrences(b"\n")),
+    like_perf("spe-report", SPE, "report --stdio", event_count),
     Job("pt-blocks", PT_RAW, Command("{pinned} {build}/sim/count_instructions {directory}/perf.data {symfs}", number),
         Command("{build}/sim/libipt_blocks {directory} {symfs}", number), "libipt", tolerance=0),
     Job("pt-calls", CALLERS, Command("{ptdecode} calls --format csv {input} {jobs}", call_instructions),

@@ -28,7 +28,9 @@ std::vector<std::string> recordings(size_t limit) {
   for (const char* name : {"perf.data", "bts.data", "coresight.data"}) {
     all.push_back(test::read_file(std::string(PTDECODE_SOURCE "/testdata/demo/") + name).substr(0, limit));
   }
-  for (const std::string& name : test::split_lines(test::read_file(PTDECODE_CORPUS "/cases.txt"))) {
+  const std::string names =
+      test::read_file(PTDECODE_CORPUS "/cases.txt") + test::read_file(PTDECODE_CORPUS "/sampled-cases.txt");
+  for (const std::string& name : test::split_lines(names)) {
     const std::filesystem::path path = sim::perf_data_path(name);
     if (is_regular_file(path)) all.push_back(test::read_file(path).substr(0, limit));
   }

@@ -36,7 +36,7 @@ endif()
 set(sources
   code/image.cpp code/isa_arm.cpp code/isa_x86.cpp
   hardware/coresight.cpp hardware/etm_packets.cpp hardware/etm_sink.cpp hardware/intel.cpp hardware/pt_packets.cpp
-  hardware/pt_unit.cpp
+  hardware/pt_unit.cpp hardware/spe.cpp
   machine/cpu.cpp machine/kcore.cpp machine/kernel.cpp machine/loader.cpp machine/machine.cpp machine/traced_kernel.cpp
   machine/user_replay.cpp
   record/features.cpp record/perf_file.cpp record/recorder.cpp

@@ -131,3 +131,17 @@ CASES = {
     "ete-trbe": f"{SEVERAL_A64} format=ete watermark=4096",
     "ete-hwid": f"{SEVERAL_A64} format=ete watermark=4096 hw_id=1 {VERSION_2}",
 }
+
+# Arm SPE has no flow, which most tests expect of every case, so these are listed apart.
+SPE = "format=spe watermark=32768"
+SAMPLED_CASES = {
+    "spe-solo": f"run=solo-a64 {SPE} cpus=1",
+    "spe-cpu": f"{SEVERAL_A64} {SPE} spe_period=64 system_wide",
+    "spe-switches": f"{SEVERAL_A64} {SPE} spe_period=64 spe_contexts=0",
+    "spe-thread": f"run=three-a64 {SPE} per_thread",
+    "spe-untimed": f"run=three-a64 {SPE} tsc=0 spe_contexts=0 perf_differs='it decodes all before any mapping'",
+    "spe-version2": f"{SEVERAL_A64} {SPE} spe_period=64 spe_version=2 {VERSION_2}",
+    "spe-lost": f"run=long-a64 {SPE} spe_period=128 lost=50000 spe_collisions=30 cpus=2 "
+                "perf_differs='it joins a cut record to the next'",
+    "spe-branches": f"run=raytrace-a64 {SPE} spe_period=1 spe_branches",
+}

@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from cases import CASES, COMMANDS, DEFAULTS
+from cases import CASES, COMMANDS, DEFAULTS, SAMPLED_CASES
 from simulator import Simulator
 
 
@@ -21,17 +21,19 @@ def main() -> None:
     corpus = args.out or args.build / "corpus"
     index = corpus / "cases.txt"
     index.unlink(missing_ok=True)
-    for name in ["symfs", *CASES]:
+    cases = CASES | SAMPLED_CASES
+    for name in ["symfs", *cases]:
         shutil.rmtree(corpus / name, ignore_errors=True)
-    names = sorted(fnmatch.filter(CASES, args.only))
+    names = sorted(fnmatch.filter(cases, args.only))
     if not names:
         parser.error(f"no case matches {args.only}")
     with tempfile.TemporaryDirectory() as work:
         simulator = Simulator(args.build, Path(work), COMMANDS)
         for name in names:
-            simulator.record(corpus / name, corpus / "symfs", f"{DEFAULTS} {CASES[name]}", args.seed)
+            simulator.record(corpus / name, corpus / "symfs", f"{DEFAULTS} {cases[name]}", args.seed)
     (corpus / "seed.txt").write_text(str(args.seed))
-    index.write_text("".join(f"{name}\n" for name in names))  # last, because it marks the corpus as whole
+    (corpus / "sampled-cases.txt").write_text("".join(f"{name}\n" for name in names if name in SAMPLED_CASES))
+    index.write_text("".join(f"{name}\n" for name in names if name in CASES))  # last, as it marks the corpus as whole
 
 
 if __name__ == "__main__":

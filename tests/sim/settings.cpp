@@ -22,13 +22,14 @@ void assign(Settings& s, const std::string& name, const std::string& value) {
       SETTING(noretcomp), SETTING(pwr_evt), SETTING(ptw), SETTING(long_tnt), SETTING(wide_ips),
       SETTING(deferred_tips), SETTING(short_psb_ip), SETTING(bts_quirks), SETTING(retstack), SETTING(cycacc),
       SETTING(branch_broadcast), SETTING(hw_id), SETTING(etr_size), SETTING(sync_period), SETTING(overflow),
+      SETTING(spe_period), SETTING(spe_version), SETTING(spe_contexts), SETTING(spe_branches), SETTING(spe_collisions),
       SETTING(lost), SETTING(cpus), SETTING(first_cpu), SETTING(cpu_step), SETTING(slowdown), SETTING(interrupt),
       SETTING(preempt), SETTING(migrate), SETTING(same_layout), SETTING(own_vdso), SETTING(kaslr), SETTING(kcore),
       SETTING(text_pokes)};
 #undef SETTING
   // clang-format on
   static const std::map<std::string, Format> kFormats{
-      {"pt", Format::Pt}, {"bts", Format::Bts}, {"etm4", Format::Etm4}, {"ete", Format::Ete}};
+      {"pt", Format::Pt}, {"bts", Format::Bts}, {"etm4", Format::Etm4}, {"ete", Format::Ete}, {"spe", Format::Spe}};
 
   if (name == "format" && kFormats.contains(value)) {
     s.format = kFormats.at(value);
@@ -46,7 +47,10 @@ void assign(Settings& s, const std::string& name, const std::string& value) {
 void check(const Settings& s) {
   if (s.out.empty() || s.symfs.empty() || s.run.empty()) fail("out=, symfs= and run= are required");
   if (s.cpus == 0 || s.interrupt == 0 || s.watermark == 0) fail("cpus, interrupt and watermark cannot be 0");
-  if (s.format != Format::Pt && (s.traces_kernel() || s.sample || s.lost || s.raw || !s.filter.empty())) {
+  const bool spe = s.format == Format::Spe;
+  if (spe && (s.snapshot || s.overflow || !s.spe_period))
+    fail("SPE needs a period, and has no snapshot or overflow here");
+  if (s.format != Format::Pt && (s.traces_kernel() || s.sample || (s.lost && !spe) || s.raw || !s.filter.empty())) {
     fail("kernel, sample, lost, raw and filter need format=pt");
   }
   if (s.format == Format::Bts && (s.snapshot || s.overflow)) fail("BTS has no snapshot or overflow here");

@@ -7,7 +7,7 @@
 
 namespace ptdecode::sim {
 
-enum class Format : uint8_t { Pt, Bts, Etm4, Ete };
+enum class Format : uint8_t { Pt, Bts, Etm4, Ete, Spe };
 
 struct Settings {
   Settings(int argc, char** argv);
@@ -17,7 +17,7 @@ struct Settings {
   bool overwrites() const { return snapshot != 0 || sample != 0; }
   int cpu_number(uint64_t index) const { return first_cpu + index * cpu_step; }
 
-  Format format = Format::Pt;  // pt, bts, etm4 (one shared, formatted ETR) or ete (a raw TRBE per cpu)
+  Format format = Format::Pt;  // pt, bts, spe, etm4 (one shared, formatted ETR) or ete (a raw TRBE per cpu)
   std::string out, symfs;
   std::string programs;           // the files in this directory appear as /opt/demo/NAME
   std::vector<std::string> run;   // captures started side by side
@@ -54,6 +54,13 @@ struct Settings {
   uint64_t retstack = 0, cycacc = 0, branch_broadcast = 0;
   uint64_t hw_id = 0;     // header version 2 and HW_ID records; 2: with ids unlike the header's
   uint64_t etr_size = 0;  // the ETR wraps at this size
+
+  // Arm SPE, which takes `tsc` for its timestamps
+  uint64_t spe_period = 32;     // mean instructions between samples
+  uint64_t spe_version = 1;     // of the header; 2 also has a newer cpu's packets
+  uint64_t spe_contexts = 1;    // context packets
+  uint64_t spe_branches = 0;    // only branches are kept
+  uint64_t spe_collisions = 0;  // percentage of AUX records with that flag
 
   // Any format
   uint64_t sync_period = 0;         // bytes between sync points, if not what psb_period says

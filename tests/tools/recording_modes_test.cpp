@@ -129,10 +129,10 @@ TEST_F(Modes, ShortInformationRecordIsRefused) {
   EXPECT_THAT(outcome.err, HasSubstr("too short"));
 }
 
-TEST_F(Modes, ArmSpeIsNamed) {
-  recording.event("arm_spe_0", RecordingBuilder::kTracerType, 0).aux_info(4, {RecordingBuilder::kTracerType, 1});
+TEST_F(Modes, AnUnknownFormatIsNamed) {
+  recording.event("cpum_sf", RecordingBuilder::kTracerType, 0).aux_info(5, {RecordingBuilder::kTracerType, 1});
   save(PtPackets().raw("0101"));
-  EXPECT_THAT(script("").err, HasSubstr("Arm SPE"));
+  EXPECT_THAT(script("").err, HasSubstr("a trace of type 5"));
 }
 
 TEST_F(Modes, DumpAndTheDebugLogShowEachLayer) {

@@ -1,4 +1,4 @@
-"""Decodes the hardware traces in perf.data: Intel PT, Intel BTS and Arm CoreSight.
+"""Decodes the hardware traces in perf.data: Intel PT, Intel BTS, Arm CoreSight and Arm SPE.
 
     trace = ptdecode.open("perf.data", symfs="sysroot")
     for sample in trace.samples(itrace="b"):
@@ -12,7 +12,9 @@ from ._counts import Counts, merge
 from ._stack_profile import StackProfile
 from ._trace import Trace, open
 from ._values import CallEvent, CallFlag, Filter, Flag, Kind, Location, Sample, SourceLine, Table, Trouble, TroubleKind
+from ._values import Operation, OperationEvent, OperationKind, Source
 
 __all__ = ["BadInput", "BadOption", "CallEvent", "CallFlag", "CannotAnswer", "Counts", "Error", "Filter", "Flag",
            "Kind", "LimitExceeded", "Location", "Sample", "SourceLine", "StackProfile", "Table", "Trace", "Trouble",
            "TroubleKind", "Unsupported", "__version__", "merge", "open"]
+__all__ += ["Operation", "OperationEvent", "OperationKind", "Source"]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from . import _core
 from ._counts import Counts
 from ._stack_profile import StackProfile, Weight, by_time, call_rows, stack_rows
-from ._values import CallEvent, Filter, Location, Path, Sample, SourceLine, Table, Trouble
+from ._values import CallEvent, Filter, Location, Operation, Path, Sample, SourceLine, Table, Trouble
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -15,6 +15,8 @@ T = TypeVar("T")
 
 COLUMNS = {"kind": "u1", "length": "u1", "flags": "u2", "cpu": "i4", "pid": "i4", "tid": "i4", "time": "u8", "ip": "u8",
            "target": "u8", "period": "u8", "payload": "u8", "space": "u8"}
+OPERATION_COLUMNS = {f"operation.{name}": kind for name, kind in zip(
+    Operation._fields, ["u8"] * 7 + ["u4"] * 2 + ["u2"] * 4 + ["u1"] * 5 + ["?"], strict=True)}
 CALL_COLUMNS = {"serial": "u8", "parent_serial": "u8", "function": "u4", "number": "u8", "pid": "i4", "tid": "i4",
                 "cpu": "i4", "start": "u8", "duration": "u8", "self": "u8", "off_cpu": "u8", "untraced": "u8",
                 "lost": "u8", "instructions": "u8", "whole": "?", "inlined": "?"}
@@ -29,6 +31,10 @@ def listed(values: Iterable[T]) -> list[T]:
 
 def encoded(names: Iterable[Path]) -> list[bytes]:
     return [os.fsencode(name) for name in listed(names)]
+
+
+def sample_of(row: tuple[Any, ...]) -> Sample:
+    return Sample._make(row if row[-1] is None else (*row[:-1], Operation._make(row[-1])))
 
 
 class Trace:
@@ -61,22 +67,26 @@ class Trace:
     def samples(self, itrace: str | None = None, *, only: Filter = Filter()) -> Iterator[Sample]:
         """The samples and errors that `script --itrace=...` prints, in order."""
         reader = _core.SampleReader(self._native, self._choice(only), itrace)
-        return (Sample._make(row) for rows in iter(reader.rows, []) for row in rows)
+        return (sample_of(row) for rows in iter(reader.rows, []) for row in rows)
 
     def batches(self, itrace: str | None = None, *, only: Filter = Filter(), columns: Iterable[str] | None = None,
                 size: int = 1 << 14) -> Iterator[dict[str, "NDArray[Any]"]]:
-        """The same as NumPy arrays of up to `size` rows, by the names of Sample's integers. They are yours to keep."""
+        """The same as NumPy arrays of up to `size` rows, by the names of Sample's integers. They are yours to keep.
+
+        `columns` can also name members of Operation, as in "operation.total_latency".
+        """
         import numpy
 
         names = list(COLUMNS) if columns is None else listed(columns)
-        if not names or not set(names) <= set(COLUMNS):
-            raise ValueError(f"columns must be some of {', '.join(COLUMNS)}")
+        kinds = COLUMNS | OPERATION_COLUMNS
+        if not names or not set(names) <= set(kinds):
+            raise ValueError(f"columns must be some of {', '.join(kinds)}")
         if size < 1:
             raise ValueError("size must be at least 1")
         reader = _core.SampleReader(self._native, self._choice(only), itrace)
 
         def generate() -> Iterator[dict[str, "NDArray[Any]"]]:
-            while count := reader.fill(arrays := {name: numpy.empty(size, COLUMNS[name]) for name in names}, size):
+            while count := reader.fill(arrays := {name: numpy.empty(size, kinds[name]) for name in names}, size):
                 yield {name: array[:count] for name, array in arrays.items()}
         return generate()
 
@@ -87,9 +97,10 @@ class Trace:
         """The innermost inlined function first; empty without debug information."""
         return [SourceLine(*line) for line in self._native.lines(space, address)]
 
-    def report(self, itrace: str | None = None, *, sort: Iterable[str] = (), only: Filter = Filter()) -> Table:
+    def report(self, itrace: str | None = None, *, sort: Iterable[str] = (), only: Filter = Filter(),
+               operations: bool = False) -> Table:
         """The rows of `report --format json`, each with its `event`."""
-        events = json.loads(self._native.report(self._choice(only), itrace, listed(sort)))["events"]
+        events = json.loads(self._native.report(self._choice(only), itrace, listed(sort), operations))["events"]
         return [{"event": event["event"], **row} for event in events for row in event["rows"]]
 
     def calls(self, *, only: Filter = Filter(), inline: bool = False) -> Table:

@@ -62,6 +62,77 @@ class Trouble(NamedTuple):
     place: str
 
 
+class OperationKind(enum.IntEnum):
+    OTHER = 0
+    LOAD = 1
+    STORE = 2
+    BRANCH = 3
+
+
+class Source(enum.IntEnum):
+    """Where a load was served. More may be added."""
+    UNKNOWN = 0
+    L1 = 1
+    L2 = 2
+    L3 = 3
+    PEER_CORE = 4
+    LOCAL_CLUSTER = 5
+    PEER_CLUSTER = 6
+    DRAM = 7
+    REMOTE = 8
+    DEVICE = 9
+    MISSED = 10  # past the last cache that the record tells of
+
+
+class OperationEvent(enum.IntFlag):
+    """A record can have other bits, whose meaning depends on the cpu."""
+    EXCEPTION = 1 << 0
+    RETIRED = 1 << 1
+    L1D_ACCESS = 1 << 2
+    L1D_MISS = 1 << 3
+    TLB_ACCESS = 1 << 4
+    TLB_MISS = 1 << 5
+    NOT_TAKEN = 1 << 6
+    MISPREDICTED = 1 << 7
+    LLC_ACCESS = 1 << 8
+    LLC_MISS = 1 << 9
+    REMOTE_ACCESS = 1 << 10
+    MISALIGNED = 1 << 11
+    TRANSACTIONAL = 1 << 16
+    PARTIAL_PREDICATE = 1 << 17
+    EMPTY_PREDICATE = 1 << 18
+    L2D_ACCESS = 1 << 19
+    L2D_MISS = 1 << 20
+    MODIFIED = 1 << 21
+    RECENTLY_FETCHED = 1 << 22
+    SNOOPED = 1 << 23
+    STREAMING_SVE = 1 << 24
+    SMCU = 1 << 25
+
+
+class Operation(NamedTuple):
+    """A record of Arm SPE. Read its members by name: more may be added. What the record lacks is 0."""
+    pc: int
+    target: int  # of a branch
+    previous_target: int  # of the last branch that was taken before it
+    data_address: int
+    physical_address: int
+    events: int  # OperationEvent bits
+    timestamp: int  # the counter's own value
+    context: int  # CONTEXTIDR
+    source_code: int  # the cpu's own number for `source`
+    total_latency: int  # these three are in cycles
+    issue_latency: int
+    translation_latency: int
+    parts: int  # which members the record has, by the bits in ptdecode/operation.h
+    kind: int  # an OperationKind
+    subclass: int
+    source: int  # a Source
+    exception_level: int
+    tag: int  # the top byte of the data address
+    non_secure: bool
+
+
 class Sample(NamedTuple):
     """Read its members by name: more may be added. Ids are -1 if unknown."""
     kind: int  # a Kind
@@ -80,6 +151,7 @@ class Sample(NamedTuple):
     event: str  # an error's message
     call_chain: tuple[int, ...]  # `ip`, and then return addresses
     branch_stack: tuple[tuple[int, int, int], ...]  # from, to and perf's flags, newest first
+    operation: Operation | None = None  # of a sample from Arm SPE
 
 
 class CallFlag(enum.IntFlag):

@@ -35,13 +35,16 @@ constexpr bool is_call(Op op) { return op == Op::Call || op == Op::IndirectCall;
 constexpr bool is_arm(Isa isa) { return isa >= Isa::A64; }
 constexpr bool is_64_bit(Isa isa) { return isa == Isa::X64 || isa == Isa::A64; }
 
+enum class Access : uint8_t { None, Load, Store };
+
 // Addresses are link-time ones.
 struct Insn {
   uint64_t address = 0;
   uint64_t target = 0;  // of a direct branch
   uint8_t size = 0;
   Op op = Op::Plain;
-  uint8_t opcode = 0;  // x86 only
+  uint8_t opcode = 0;            // x86 only
+  Access access = Access::None;  // A64 only
 
   uint64_t end() const { return address + size; }
 };

@@ -32,6 +32,13 @@ Waypoint classify_a64(uint32_t word, uint64_t pc) {
   return {word == 0xd503205f || word == 0xd503207f ? Op::Wait : Op::Plain};
 }
 
+Access access_of_a64(uint32_t word) {
+  if ((word & 0x0a000000) != 0x08000000) return Access::None;
+  const bool literal = (word & 0x3b000000) == 0x18000000;
+  const bool sign_extends = (word & 0x3c800000) == 0x38800000;
+  return literal || sign_extends || (word >> 22 & 1) ? Access::Load : Access::Store;
+}
+
 Waypoint classify_a32(uint32_t word, uint64_t pc) {
   const unsigned condition = word >> 28;
   const unsigned group = word >> 25 & 7;
@@ -96,7 +103,12 @@ Insn decode_arm(Isa isa, std::span<const uint8_t> code, uint64_t address) {
                             : isa == Isa::A32 ? classify_a32(word, address)
                             : narrow          ? classify_t16(half, address)
                                               : classify_t32(half, word >> 16, address);
-  return {address, waypoint.target, static_cast<uint8_t>(narrow ? 2 : 4), waypoint.op};
+  return {address,
+          waypoint.target,
+          static_cast<uint8_t>(narrow ? 2 : 4),
+          waypoint.op,
+          0,
+          isa == Isa::A64 ? access_of_a64(word) : Access::None};
 }
 
 }  // namespace ptdecode::sim

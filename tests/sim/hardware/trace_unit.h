@@ -49,6 +49,8 @@ class TraceUnit {
   virtual void sync(Pc /*pc*/) {}
 
   virtual void begin(Pc pc, int tid) = 0;
+  // Comes before the `transfer` of the last. `bias` gives their run-time addresses.
+  virtual void retire(std::span<const Insn> /*insns*/, uint64_t /*bias*/) {}
   virtual void transfer(const Transfer& transfer) = 0;
   // Enters an untraced kernel, which will return to `resume`.
   virtual void syscall(Pc /*resume*/) {}
@@ -86,5 +88,6 @@ class TraceHardware {
 
 std::unique_ptr<TraceHardware> make_intel_hardware(const Bus& bus);
 std::unique_ptr<TraceHardware> make_coresight_hardware(const Bus& bus);
+std::unique_ptr<TraceHardware> make_spe_hardware(const Bus& bus);
 
 }  // namespace ptdecode::sim

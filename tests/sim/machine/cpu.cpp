@@ -90,6 +90,7 @@ void Cpu::retire(std::span<const Insn> insns, const Location& from) {
   world_.executed += insns.size();
 
   if (unit_->muted()) return task_->truth->gap();
+  unit_->retire(insns, from.bias);
   task_->truth->run({.type = Fact::Run,
                      .segment = unit_->segment,
                      .stack = task_->stack,

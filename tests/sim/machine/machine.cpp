@@ -37,7 +37,8 @@ void Machine::run() {
 
 void Machine::boot() {
   if (!settings_.traces_kernel() && (!settings_.unprivileged || settings_.coresight())) {
-    const uint64_t text = settings_.coresight() ? 0xffff800008000000 : 0xffffffff81000000;
+    const uint64_t text =
+        settings_.coresight() || settings_.format == Format::Spe ? 0xffff800008000000 : 0xffffffff81000000;
     world_.recorder.kernel_mmap(text, 0xe02000, text, "[kernel.kallsyms]_text");
   }
   const uint64_t seconds = world_.random.between(100, 90000);

@@ -80,8 +80,10 @@ struct World {
         images(settings.symfs, settings.programs),
         recorder(settings, clock),
         truth(settings),
-        hardware((settings.coresight() ? make_coresight_hardware
-                                       : make_intel_hardware)({settings, clock, random, recorder, truth})) {}
+        hardware((settings.coresight()             ? make_coresight_hardware
+                  : settings.format == Format::Spe ? make_spe_hardware
+                                                   : make_intel_hardware)({settings, clock, random, recorder, truth})) {
+  }
 
   bool recording() const { return executed >= settings.start_after; }
 

@@ -112,6 +112,7 @@ void TruthWriter::write_summary() const {
   }
   const Json summary = {{"version", 1},
                         {"format", settings_.coresight()             ? "cs_etm"
+                                   : settings_.format == Format::Spe ? "arm_spe"
                                    : settings_.format == Format::Bts ? "intel_bts"
                                                                      : "intel_pt"},
                         {"per_thread", settings_.per_thread != 0},
