@@ -39,7 +39,7 @@ Value text_if_any(std::string_view text) { return text.empty() ? Value() : Value
 class PlaceTable {
  public:
   PlaceTable(Database& database, const Timeline& timeline, bool inlines)
-      : rows_(database, "places", 6), symbolizer_(timeline), inlines_(inlines) {}
+      : rows_(database, "places"), symbolizer_(timeline), inlines_(inlines) {}
 
   u32 key_of(const Task& task, u64 address) {
     const Location& location = symbolizer_.resolve(task, address);
@@ -48,8 +48,6 @@ class PlaceTable {
     if (is_new) add(entry->second, location);
     return entry->second;
   }
-
-  void flush() { rows_.flush(); }
 
  private:
   void add(u32 key, const Location& location) {
@@ -74,9 +72,9 @@ class PlaceTable {
 void add_operation_tables(Database& database, Session& session, const CallReaderOptions& options) {
   database.execute(kOperationSchema + operations_view());
   PlaceTable places(database, session.timeline(), options.inlines);
-  Inserter rows(database, "operation_rows", 23);
-  Inserter errors(database, "errors", 6);
-  Inserter threads(database, "threads", 5);
+  Inserter rows(database, "operation_rows");
+  Inserter errors(database, "errors");
+  Inserter threads(database, "threads");
   const auto time_of = [](const RawSample& sample) { return integer_if(sample.time != 0, sample.time); };
 
   struct Life {
@@ -124,8 +122,6 @@ void add_operation_tables(Database& database, Session& session, const CallReader
     threads.add({id_or_null(life.task.pid), id_or_null(life.task.tid), printable_utf8(comm_of(life.task)),
                  integer_if(life.first != 0, life.first), integer_if(life.last != 0, life.last)});
   }
-  places.flush();
-  for (Inserter* table : {&rows, &errors, &threads}) table->flush();
 }
 
 }  // namespace ptdecode::sqlite

@@ -7,7 +7,7 @@
 #include "analysis/calls/call_recorder.h"
 #include "analysis/calls/resolution.h"
 #include "analysis/calls/thread_events.h"
-#include "output/sqlite/database.h"
+#include "output/sqlite/bulk_loader.h"
 #include "output/sqlite/operation_tables.h"
 #include "output/text/escape.h"
 #include "session/bundle/scratch_folder.h"
@@ -41,30 +41,28 @@ CREATE VIEW calls AS SELECT DISTINCT
   c.instructions, c.whole, c.inlined, c.serial, c.parent_serial
   FROM call_rows c JOIN functions f ON f.function_key = c.function_key
   LEFT JOIN call_rows p ON p.serial = c.parent_serial LEFT JOIN functions pf ON pf.function_key = p.function_key;
-)";
-
-constexpr auto kIndexes = R"(
 CREATE INDEX calls_by_function ON call_rows(function_key);
 CREATE INDEX functions_by_name ON functions(name);
 CREATE INDEX events_by_thread ON events(tid, time);
 CREATE INDEX errors_by_thread ON errors(tid, time);
 )";
+constexpr size_t kFunctionKeyColumn = 2;
 
 /// Fills the tables of threads, events and errors.
 class ThreadTables final : public StepObserver {
  public:
   ThreadTables(Database& database, Session& session)
-      : database_(database),
-        finder_(session, 0, [this](const TracedThread& thread, const ThreadEvent& event) { add_event(thread, event); }),
-        events_(database, "events", 6),
-        errors_(database, "errors", 6) {}
+      : finder_(session, 0, [this](const TracedThread& thread, const ThreadEvent& event) { add_event(thread, event); }),
+        events_(database, "events"),
+        errors_(database, "errors"),
+        threads_(database, "threads") {}
 
   void took(const Step& step, const Stack* stack) override {
     finder_.took(step, stack);
     if (step.kind != Step::Kind::Edges || stack == nullptr || !stack->running()) return;
     const TracedThread& thread = stack->thread();
-    if (thread.index >= threads_.size()) threads_.resize(thread.index + 1);
-    threads_[thread.index] = {thread.task, thread.first, thread.now};
+    if (thread.index >= seen_.size()) seen_.resize(thread.index + 1);
+    seen_[thread.index] = {thread.task, thread.first, thread.now};
   }
 
   void error(const TracedThread& thread, ErrorCode code) override {
@@ -72,14 +70,13 @@ class ThreadTables final : public StepObserver {
                  integer(code), describe(code)});
   }
 
-  void flush() {
-    Inserter threads(database_, "threads", 5);
-    for (const std::optional<Seen>& seen : threads_) {
+  void publish() {
+    for (const std::optional<Seen>& seen : seen_) {
       if (!seen) continue;
-      threads.add({id_or_null(seen->task.pid), id_or_null(seen->task.tid), printable_utf8(comm_of(seen->task)),
-                   integer(seen->first), integer(seen->last)});
+      threads_.add({id_or_null(seen->task.pid), id_or_null(seen->task.tid), printable_utf8(comm_of(seen->task)),
+                    integer(seen->first), integer(seen->last)});
     }
-    for (Inserter* table : {&threads, &events_, &errors_}) table->flush();
+    for (StagedTable* table : {&threads_, &events_, &errors_}) table->publish();
   }
 
  private:
@@ -95,16 +92,15 @@ class ThreadTables final : public StepObserver {
                  kKinds.at(static_cast<size_t>(event.kind)), integer(event.value)});
   }
 
-  Database& database_;
   ThreadEventFinder finder_;
-  Inserter events_;
-  Inserter errors_;
-  std::vector<std::optional<Seen>> threads_;  ///< by index
+  StagedTable events_;
+  StagedTable errors_;
+  StagedTable threads_;
+  std::vector<std::optional<Seen>> seen_;  ///< by index
 };
 
 /// Returns the key of each function that has a call. Keys count from 1, in the order of the rows.
-std::map<FunctionId, u32> add_calls(Database& database, CallRecorder& recorder) {
-  Inserter rows(database, "call_rows", 16);
+std::map<FunctionId, u32> add_calls(BulkLoader& rows, CallRecorder& recorder) {
   std::map<FunctionId, u32> keys;
   std::vector<u32> key_of;
   for (auto batch = recorder.next_batch(); !batch.empty(); batch = recorder.next_batch()) {
@@ -112,43 +108,43 @@ std::map<FunctionId, u32> add_calls(Database& database, CallRecorder& recorder) 
     for (const CallRecord& call : batch) {
       u32& key = key_of[call.function];
       if (key == 0) key = keys.emplace(call.function, keys.size() + 1).first->second;
-      rows.add({integer(call.serial), integer_if(call.parent != 0, call.parent), integer(key), integer(call.number),
-                id_or_null(call.pid), id_or_null(call.tid), id_or_null(call.cpu), integer(call.start),
-                integer(call.duration), integer(call.self), integer(call.off_cpu), integer(call.untraced),
-                integer(call.lost), integer(call.instructions), integer(call.whole), integer(call.inlined)});
+      rows.add(std::array{integer(call.serial), integer_if(call.parent != 0, call.parent), integer(key),
+                          integer(call.number), id_or_null(call.pid), id_or_null(call.tid), id_or_null(call.cpu),
+                          integer(call.start), integer(call.duration), integer(call.self), integer(call.off_cpu),
+                          integer(call.untraced), integer(call.lost), integer(call.instructions), integer(call.whole),
+                          integer(call.inlined)});
     }
   }
-  rows.flush();
   return keys;
 }
 
 void add_call_tables(Database& database, Session& session, const CallReaderOptions& options) {
-  database.execute(kCallSchema);
+  database.execute(fmt::format("{} COMMIT;", kCallSchema));
   ThreadTables threads(database, session);
+  StagedTable functions(database, "functions");
+  StagedTable info(database, "info");
+  BulkLoader calls(database, "call_rows", "calls_by_function", kFunctionKeyColumn);
   CallRecorder recorder(session, options, &threads);
 
-  Inserter functions(database, "functions", 4);
-  for (const auto& [id, key] : add_calls(database, recorder)) {
+  database.execute("BEGIN");  // it opens the file only when a table of that is used, which is after the loader
+  for (const auto& [id, key] : add_calls(calls, recorder)) {
     const FunctionInfo& function = recorder.names()[id];
     functions.add({integer(key), printable_utf8(function.name), printable_utf8(function.binary),
                    recorder.sets_inlined_apart(id) ? "#i" : "#"});
   }
-  functions.flush();
-  threads.flush();
-
-  Inserter info(database, "info", 2);
   info.add({"unit", recorder.timed() ? "ns" : "instructions"});
   info.add({"resolution", integer_if(recorder.timed(), ClockResolution::measure(session, options.decode).nanoseconds)});
-  info.flush();
-  database.execute(kIndexes);
+
+  calls.finish();
+  for (StagedTable* table : {&functions, &info}) table->publish();
+  threads.publish();
 }
 
 void build(Session& session, const CallReaderOptions& options, const std::string& path) {
   Database database(path);
   database.execute(
-      fmt::format("PRAGMA page_size = 16384; PRAGMA cache_size = -4096; PRAGMA threads = 2; PRAGMA journal_mode = OFF; "
-                  "PRAGMA synchronous = OFF;"
-                  "PRAGMA application_id = {0}; PRAGMA user_version = {1}; BEGIN; {2}"
+      fmt::format("PRAGMA page_size = 16384; PRAGMA cache_size = -4096; PRAGMA journal_mode = OFF;"
+                  "PRAGMA synchronous = OFF; PRAGMA application_id = {0}; PRAGMA user_version = {1}; BEGIN; {2}"
                   "INSERT INTO info VALUES('version', {1});",
                   kApplicationId, kSchemaVersion, kCommonSchema));
   (session.traits({}).has_operations() ? add_operation_tables : add_call_tables)(database, session, options);

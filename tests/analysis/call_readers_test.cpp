@@ -1,9 +1,13 @@
 // Every call as events, as rows of a database and beside a timeline's counters.
 #include "ptdecode/call_readers.h"
 
+#include <endian.h>
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
+#include <random>
+
+#include "output/sqlite/bulk_loader.h"
 #include "output/text/json.h"
 #include "ptdecode/c_api.h"
 #include "ptdecode/calls.h"
@@ -76,7 +80,68 @@ TEST(CallEvents, AreTheSameInC) {
   EXPECT_EQ(ptdecode_call_events_new(nullptr, 0, nullptr, nullptr), nullptr);
 }
 
-/// A case as a database, which Python's own SQLite reads.
+/// A line for each row, as Python's own SQLite reads them.
+Strings query_file(const std::string& path, const std::string& statements) {
+  constexpr auto kScript = R"(import sqlite3, sys
+for statement in sys.argv[2].split(";"):
+    for row in sqlite3.connect(sys.argv[1]).execute(statement):
+        print(*row))";
+  const test::Outcome outcome = test::run({"python3", "-c", kScript, path, statements});
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  return test::split_lines(outcome.out);
+}
+
+/// Loads random rows of `wide` and, through SQLite, of its twin. Small pages make the trees three or four levels deep.
+void expect_loader_equals_sqlite(const std::string& path, size_t rows, const std::function<void()>& prepare = {}) {
+  sqlite::Database database(path);
+  database.execute(
+      "PRAGMA page_size = 512; PRAGMA synchronous = OFF; CREATE TABLE loaded(key INTEGER PRIMARY KEY, kind, value);"
+      "CREATE INDEX by_kind ON loaded(kind); CREATE TABLE inserted(key INTEGER PRIMARY KEY, kind, value)");
+  if (prepare) prepare();
+  sqlite::StagedTable twin(database, "inserted");
+  sqlite::BulkLoader loader(database, "loaded", "by_kind", 1);
+  database.execute("BEGIN");
+  std::mt19937_64 random(rows);
+  for (size_t index = 0; index < rows; ++index) {
+    const size_t key = index % 50 == 49 ? 2 * (index - 40) + 1 : 2 * index + 2;  // some come late
+    const i64 value = static_cast<i64>(random()) >> random() % 64;
+    const std::array row{sqlite::integer(index + 1 == rows ? key | u64{1} << 60 : key), sqlite::integer(random() % 300),
+                         sqlite::integer_if(index % 7 != 0, value)};
+    loader.add(row);
+    twin.add({row.begin(), row.end()});
+  }
+  loader.finish();
+  twin.publish();
+  database.execute("COMMIT");
+  EXPECT_THAT(query_file(path,
+                         "select count(*) from loaded;"
+                         "select count(*) from (select * from loaded intersect select * from inserted);"
+                         "select count(*) from loaded indexed by by_kind where kind >= 0"),
+              ElementsAre(std::to_string(rows), std::to_string(rows), std::to_string(rows)));
+}
+
+TEST(Sqlite, BulkLoaderWritesWhatSqliteWould) {
+  for (const size_t rows : {0, 1, 45, 700, 30'000}) {
+    const test::TempDir folder;
+    expect_loader_equals_sqlite(folder / "rows.sqlite", rows);
+    EXPECT_THAT(query_file(folder / "rows.sqlite", "pragma integrity_check"), ElementsAre("ok")) << rows;
+  }
+}
+
+TEST(Sqlite, BulkLoaderPassesOverThePageOfLocks) {
+  const test::TempDir folder;
+  const std::string path = folder / "rows.sqlite";
+  expect_loader_equals_sqlite(path, 700, [&] {
+    // A hole makes the file end just before that page, at 1 GiB.
+    const u32 pages = (1 << 30) / 512 - 3;
+    std::string start = test::read_file(path);
+    const u32 field = htobe32(pages);
+    test::write_file(path, start.replace(28, sizeof field, reinterpret_cast<const char*>(&field), sizeof field));
+    std::filesystem::resize_file(path, u64{pages} * 512);
+  });
+}
+
+/// A case as a database.
 class CallDatabase {
  public:
   explicit CallDatabase(const std::string& name, const Strings& more = {}) {
@@ -87,16 +152,7 @@ class CallDatabase {
     EXPECT_EQ(outcome.status, 0) << outcome.err;
   }
 
-  /// A line for each row.
-  Strings query(const std::string& statements) const {
-    constexpr auto kScript = R"(import sqlite3, sys
-for statement in sys.argv[2].split(";"):
-    for row in sqlite3.connect(sys.argv[1]).execute(statement):
-        print(*row))";
-    const test::Outcome outcome = test::run({"python3", "-c", kScript, folder_ / "calls.sqlite", statements});
-    EXPECT_EQ(outcome.status, 0) << outcome.err;
-    return test::split_lines(outcome.out);
-  }
+  Strings query(const std::string& statements) const { return query_file(folder_ / "calls.sqlite", statements); }
 
  private:
   test::TempDir folder_;
