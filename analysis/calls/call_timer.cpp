@@ -55,11 +55,6 @@ void CallTimer::graft(const Stack& stack, const Stack& later, FunctionId callee)
   callee_time(open, callee).time += later.clock().time - absent_time(later);
 }
 
-void CallTimer::execute(const Stack& stack, const Layout& /*layout*/, Edge edge, unsigned first, unsigned count,
-                        u64 time) {
-  if (log_ && stack.running()) log_->execute(stack, edge, first, count, time);
-}
-
 void CallTimer::took(const Step& step, const Stack* stack) {
   IntervalTimer::took(step, stack);
   numbers_.settle(step, set_number);

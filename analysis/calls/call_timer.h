@@ -22,7 +22,6 @@ class CallTimer final : public IntervalTimer {
   void enter(const Stack& stack) override;
   void leave(const Stack& stack, bool whole) override;
   void graft(const Stack& stack, const Stack& later, FunctionId callee) override;
-  void execute(const Stack& stack, const Layout& layout, Edge edge, unsigned first, unsigned count, u64 time) override;
   void took(const Step& step, const Stack* stack) override;
 
  private:

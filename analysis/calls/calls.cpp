@@ -152,7 +152,7 @@ class CallSum final : public Aggregation {
 
   void measure_function(const TimerSetting& setting, const DecodeOptions& decode, bool inlines, Part& part) {
     CallTimer timer(setting);
-    run(*start(setting, decode, {.inlines = inlines, .every_block = limit_.has_value()}, part), timer, part);
+    run(*start(setting, decode, {.inlines = inlines, .trails = limit_.has_value()}, part), timer, part);
     timer.assign_ids(decode);
     part->kept = std::move(timer.kept());
     part->fit = timer.choice().best();

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <unordered_map>
 
 namespace ptdecode {
 namespace {
@@ -126,7 +127,7 @@ class CauseFinder {
       const NodeId node = pending.back();
       pending.pop_back();
       const auto [first, second] = top_two(node);
-      const bool forks = first && second && !tree_[node].frame.library && excess(*second) >= kLeastOfCall * extra &&
+      const bool forks = first && second && !tree_[node].frame->library && excess(*second) >= kLeastOfCall * extra &&
                          !(ends_at_line(*first, extra) && ends_at_line(*second, extra));
       if (second && forks) pending.push_back(*second);
       if (first && (forks || follows(node, *first, extra))) {
@@ -139,7 +140,7 @@ class CauseFinder {
   }
 
   bool follows(NodeId node, NodeId child, double extra) const {
-    const double most = tree_[node].frame.library ? kMostOfLibrary : kMostOfParent;
+    const double most = tree_[node].frame->library ? kMostOfLibrary : kMostOfParent;
     return excess(child) >= most * excess(node) && excess(child) >= kLeastOfCall * extra;
   }
 
@@ -177,7 +178,7 @@ class CauseFinder {
   /// it, or anywhere in the same library function.
   bool reaches(const CauseGroup& wide, const CauseGroup& narrow) const {
     const NodeId common = ancestor(common_ancestor(wide.node, narrow.node), Level::Function);
-    const bool related = common == ancestor(wide.node, Level::Function) || tree_[common].frame.library;
+    const bool related = common == ancestor(wide.node, Level::Function) || tree_[common].frame->library;
     return related && !tree_.holds(narrow.node, wide.node) &&
            wide.excess_at(narrow.node) >= kSharedExcess * wide.excess_at(common);
   }
@@ -201,7 +202,7 @@ class CauseFinder {
       }
       alike->absorb(group);
       const NodeId common = common_ancestor(alike->node, group.node);
-      if (tree_[common].frame.library && alike->excess_at(alike->node) < kMostOfLibrary * alike->excess_at(common)) {
+      if (tree_[common].frame->library && alike->excess_at(alike->node) < kMostOfLibrary * alike->excess_at(common)) {
         alike->node = common;
       }
     }
@@ -210,11 +211,11 @@ class CauseFinder {
 
   /// The share of a typical call's time that it runs in this node's function, by whatever path.
   double typical_share(NodeId node) const {
-    const std::string& name = tree_[node].frame.function;
+    const std::string& name = tree_[node].frame->function;
     double time = 0;
     for (const NodeId other : typical_.nodes()) {
       const SourceTree::Node& at = tree_[other];
-      if (at.level == Level::Function && at.kind == Cause::Kind::Running && at.frame.function == name)
+      if (at.level == Level::Function && at.kind == Cause::Kind::Running && at.frame->function == name)
         time += typical_[other];
     }
     return time / std::max(typical_[SourceTree::kRoot], 1.0);
@@ -268,7 +269,7 @@ class CauseFinder {
     std::vector<Cause::Frame> path;
     for (const NodeId last = node; node != SourceTree::kRoot; node = tree_[node].parent) {
       const Level level = tree_[node].level;
-      if (level == Level::Line || (level == Level::Function && node == last)) path.push_back(tree_[node].frame);
+      if (level == Level::Line || (level == Level::Function && node == last)) path.push_back(*tree_[node].frame);
     }
     std::ranges::reverse(path);
     return path;

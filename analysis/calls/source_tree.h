@@ -1,6 +1,7 @@
 // The places in which calls spend time, in the terms of the source.
 #pragma once
 
+#include <array>
 #include <map>
 #include <tuple>
 
@@ -26,27 +27,43 @@ class SourceTree {
     NodeId parent = kRoot;
     Level level = Level::Root;
     Cause::Kind kind = Cause::Kind::Running;
-    Cause::Frame frame;  ///< of a function, without its file and line; of a line, whole
+    u32 name = 0;                         ///< stands for a function's name, or a line's file and number
+    const Cause::Frame* frame = nullptr;  ///< of a function, without its file and line; of a line, whole
     std::vector<NodeId> children;
   };
+
+  /// A frame as the tree keeps it: once, however many nodes have it.
+  struct KeptFrame {
+    u32 function_name;
+    u32 line_name;
+    Cause::Frame function;
+    std::array<Cause::Frame, 2> line;  ///< by whether its function's node is inlined
+  };
+
+  SourceTree() = default;
+  SourceTree(const SourceTree&) = delete;
 
   const Node& operator[](NodeId id) const { return nodes_[id]; }
   size_t size() const { return nodes_.size(); }
 
+  const KeptFrame* keep(const Cause::Frame& frame);
   NodeId kind_node(Cause::Kind kind);
 
   /// Adds the frame's function and its line below a kind or a line, and returns the line. A function that is on the
   /// path already is not added again, so the levels of a recursion are one node.
-  NodeId line_node(NodeId parent, const Cause::Frame& frame);
+  NodeId line_node(NodeId parent, const KeptFrame& frame);
 
   /// Whether `node` is `ancestor` or lies below it.
   bool holds(NodeId ancestor, NodeId node) const;
 
  private:
-  NodeId child(NodeId parent, Level level, const std::string& name, u32 number, const Cause::Frame& frame);
+  NodeId child(NodeId parent, Level level, u32 name, const Cause::Frame& frame);
 
-  std::vector<Node> nodes_{Node{}};
-  std::map<std::tuple<NodeId, std::string, u32>, NodeId> ids_;
+  const Cause::Frame no_frame_{};
+  std::vector<Node> nodes_{Node{.frame = &no_frame_}};
+  IdTable children_;  ///< by parent and name
+  std::map<std::pair<std::string, unsigned>, u32> names_;
+  std::map<std::tuple<u32, u32, std::string, bool, bool>, KeptFrame> frames_;
 };
 
 /// Time that was spent at a node, and not below it.
@@ -65,32 +82,34 @@ class ChargeLocator {
 
  private:
   using NodeId = SourceTree::NodeId;
-  struct Key {
-    u64 place;
-    u32 detail;
+  using FrameList = std::vector<const SourceTree::KeptFrame*>;
 
-    bool operator==(const Key&) const = default;
-  };
-  struct KeyHash {
-    size_t operator()(const Key& key) const { return key.place * 31 + key.detail; }
+  /// Instructions of a block, up to number `end`, that have the same frames.
+  struct LineRun {
+    u32 end;
+    u32 frames;  ///< in `frame_lists_`
   };
 
-  const std::vector<NodeTime>& shares_of(const Charge& charge);
+  void charge(NodeId node, double time);
   NodeId node_of(ChainId chain, Cause::Kind kind);
-  NodeId below(NodeId parent, BlockId id, unsigned instruction);
-  u32 frames_at(BlockId id, unsigned instruction);
+  NodeId below(NodeId parent, u32 frames);
+  const LineRun* line_runs(BlockId id);
 
   Session& session_;
   const ChargeLog& log_;
   SourceTree& tree_;
   std::string root_;
-  std::unordered_map<Key, std::vector<NodeTime>, KeyHash> shares_;  ///< of a charge's time; they add up to 1
-  std::unordered_map<Key, NodeId, KeyHash> chains_;                 ///< by chain and kind
-  std::unordered_map<Key, NodeId, KeyHash> below_;                  ///< by parent and list of frames
+  std::map<Cause::Kind, std::vector<NodeId>> chain_nodes_;  ///< by ChainId; kRoot until known
+  IdTable below_;                                           ///< by parent and list of frames
+
+  std::vector<NodeTime> times_;  ///< of the call in hand
+  std::vector<u32> time_slots_;  ///< by node: its place in `times_`, if that entry has the node
 
   // One instruction is reached by many chains, and its neighbours mostly have the same frames.
-  std::vector<std::vector<Cause::Frame>> frame_lists_;
-  std::unordered_map<BlockId, std::vector<u32>> lists_of_blocks_;  ///< an index in `frame_lists_` for each instruction
+  std::map<FrameList, u32> frame_list_ids_;
+  std::vector<const FrameList*> frame_lists_;
+  std::vector<LineRun> line_runs_{LineRun{}};
+  std::vector<u32> first_line_runs_;  ///< by block index; 0 until known
 };
 
 }  // namespace ptdecode

@@ -22,8 +22,8 @@ void SpanTimer::execute(const Stack& stack, const Layout& layout, Edge edge, uns
   unsigned logged = 0;
   const auto time_before = [&](unsigned index) { return time * index / count; };
   const auto log_before = [&](unsigned index) {
-    if (!log_ || index == logged) return;
-    log_->execute(stack, edge, first + logged, index - logged, time_before(index) - time_before(logged));
+    if (stack.trail().wanted && index != logged)
+      stack.trail().add(edge.block(), first + logged, index - logged, time_before(index) - time_before(logged));
     logged = index;
   };
   for (unsigned index = 0; index < count && (starts | ends) >> index != 0; ++index) {

@@ -14,6 +14,7 @@ struct StackDetail {
   bool inlines = false;       ///< inlined functions are frames, and frames know the lines of their calls
   bool lines = false;         ///< frames always know their line
   bool every_block = false;   ///< for StackObserver::execute
+  bool trails = false;        ///< for Stack::trail; not together with `every_block`
   bool count_cycles = false;  ///< for Step::cycles
   u64 chunk_bytes = 0;        ///< for tests
 

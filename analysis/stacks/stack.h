@@ -6,6 +6,7 @@
 #include <array>
 
 #include "analysis/stacks/functions.h"
+#include "analysis/stacks/trail.h"
 #include "decoder/flow/flow.h"
 
 namespace ptdecode {
@@ -63,7 +64,7 @@ struct TracedThread {
   u64 now = 0;            ///< 0 until the trace has told a time
   u64 first = 0;          ///< the first that it told
   u64 instructions = 0;   ///< all that it has run, whatever the filters
-  u64 charged_ahead = 0;  ///< time of the block that is about to run, which `execute` has yet to tell
+  u64 charged_ahead = 0;  ///< time of the block that is about to run, which no observer has been told yet
 };
 
 class Stack;
@@ -217,6 +218,9 @@ class Stack {
   bool running() const { return running_; }
   u64 running_since() const { return running_since_; }
 
+  /// It belongs to an observer, which may change it.
+  Trail& trail() const { return trail_; }
+
   /// What the top frame has cost so far.
   Cost total() const { return clock_ - top().start; }
   Cost self() const { return total() - top().callees; }
@@ -343,6 +347,7 @@ class Stack {
   Cost clock_;
   std::array<u64, kAbsences> absences_{};
   std::vector<Frame> frames_;
+  mutable Trail trail_;
   std::array<u32, 128> outermost_{};  ///< a hash table of the depths of frames that are not recursive
 };
 

@@ -18,21 +18,37 @@ u64 end_tick(const Step& step) {
   return std::ranges::lower_bound(flow.stamps, step.stretch.end - flow.edges.data(), {}, &Stamp::edge)->time;
 }
 
+void add_to_trail(const Stack& stack, Edge edge, unsigned first, unsigned count, u64 time) {
+  if (stack.trail().wanted && stack.running()) stack.trail().add(edge.block(), first, count, time);
+}
+
 }  // namespace
 
-/// Spreads the time of a stretch evenly over its instructions, and charges it to a thread bit by bit.
+/// Spreads the time of a stretch evenly over its instructions, and charges it to a thread bit by bit. `done` counts the
+/// stretch's instructions so far.
 class StepFollower::Pace {
  public:
   Pace(ThreadTracker& thread, u64 time, u32 instructions)
       : thread_(thread),
         start_(thread.thread().now),
         time_(time),
-        rate_(static_cast<double>(time) / std::max<u32>(instructions, 1)) {}
+        rate_(static_cast<double>(time) / std::max<u32>(instructions, 1)),
+        told_(-std::exchange(thread.thread().charged_ahead, 0)) {}
 
-  void run_to(u32 done) { run(done, std::min(time_, static_cast<u64>(static_cast<i64>(rate_ * done)))); }
-  void finish(u32 done) { run(done, time_); }
+  void run_to(u32 done) { run(done, elapsed(done)); }
+
+  /// The time since the last call, for the observers of single blocks.
+  u64 untold(u32 done) { return elapsed(done) - std::exchange(told_, elapsed(done)); }
+
+  /// The rest of the time is that of the next block, whose branch has the next stamp.
+  void finish(u32 done) {
+    run(done, time_);
+    thread_.thread().charged_ahead = time_ - elapsed(done);
+  }
 
  private:
+  u64 elapsed(u32 done) const { return std::min(time_, static_cast<u64>(static_cast<i64>(rate_ * done))); }
+
   void run(u32 done, u64 elapsed) {
     thread_.run(done - charged_, start_ + elapsed);
     charged_ = done;
@@ -42,6 +58,7 @@ class StepFollower::Pace {
   u64 start_;
   u64 time_;
   double rate_;
+  u64 told_;
   u32 charged_ = 0;
 };
 
@@ -66,10 +83,11 @@ void StepFollower::run_parts(const Edge* edge, const Layout& layout, u32 before,
   for (const BlockPart* part = code_.parts(*edge);; ++part) {
     thread.go_on_at(part->target(address));
     const unsigned end = part->last ? block.count : part[1].first;
-    const u64 start = thread.thread().now;
     pace.run_to(before + end);
-    if (code_.detail().every_block) [[unlikely]] {
-      const u64 time = thread.thread().now - start + std::exchange(thread.thread().charged_ahead, 0);
+    if (code_.detail().trails) [[unlikely]] {
+      add_to_trail(thread.stack(), *edge, part->first, end - part->first, pace.untold(before + end));
+    } else if (code_.detail().every_block) [[unlikely]] {
+      const u64 time = pace.untold(before + end);
       for (StackObserver* observer : pool_.observers) {
         observer->execute(thread.stack(), layout, *edge, part->first, end - part->first, time);
       }
@@ -79,12 +97,17 @@ void StepFollower::run_parts(const Edge* edge, const Layout& layout, u32 before,
 }
 
 void StepFollower::follow_edges(const Step& step, ThreadTracker& thread) {
+  code_.detail().trails ? follow_stretch<true>(step, thread) : follow_stretch<false>(step, thread);
+}
+
+template <bool kTrails>
+void StepFollower::follow_stretch(const Step& step, ThreadTracker& thread) {
   const Layout& layout = *step.stretch.layout;
   const Blocks blocks = code_.blocks();
   const Edge* edge = step.stretch.begin;
   const Edge* const last = step.stretch.end - 1;
   Site site = code_.site(*edge, layout);
-  arrive(step, start_of(step), step.time, thread);
+  arrive(step, code_.target(edge, site, layout.address(blocks[*edge])), step.time, thread);
 
   const TracedThread& traced = thread.thread();
   const u32 instructions = step.instructions_through - step.instructions_before;
@@ -92,11 +115,15 @@ void StepFollower::follow_edges(const Step& step, ThreadTracker& thread) {
   Pace pace(thread, time, instructions);
   u32 done = 0;
 
+  const auto pass = [&] {
+    if (kTrails) add_to_trail(thread.stack(), *edge, 0, site.count, pace.untold(done));
+  };
   // Runs the edge's block, which `done` already includes, and returns the address after it.
   const auto complete = [&] {
     if (site.has_parts) {
       run_parts(edge, layout, done - site.count, pace, thread);
     } else {
+      pass();
       pace.run_to(done);
     }
     return layout.address(blocks[*edge]) + blocks[*edge].size;
@@ -111,37 +138,33 @@ void StepFollower::follow_edges(const Step& step, ThreadTracker& thread) {
     edge->taken() && !only_jumps ? thread.follow(site.transfer, after, to) : thread.go_on_at(to);
   };
 
-  for (; edge != last; ++edge) {
+  // Unless a mark comes first, the flow's next edge tells where the last one went.
+  for (const Edge* const end = step.mark == nullptr ? last + 1 : last; edge != end; ++edge) {
     done += site.count;
     const Site next = code_.site(edge[1], layout);
     if (has_work(next)) {
       const u64 after = complete();
       follow(after, code_.target(edge + 1, next, layout.address(blocks[edge[1]])));
+    } else if (!traits_.timed && edge == last) {
+      complete();
+    } else {
+      pass();
     }
     site = next;
   }
 
-  done += site.count;
-  const u64 exit = step.stretch.exit;
-  if (step.mark == nullptr) {
-    const Site next = code_.site(edge[1], layout);
-    if (has_work(next)) {
-      const u64 after = complete();
-      follow(after, code_.target(edge + 1, next, exit));
-    } else if (!traits_.timed) {
-      complete();
+  if (step.mark != nullptr) {
+    done += site.count;
+    const u64 after = complete();
+    if (edge->taken() && step.stretch.exit == 0) {
+      thread.stop_in_branch(site.transfer, after);
+    } else if (edge->taken()) {
+      Target to = target_at(step, step.stretch.exit);
+      to.edge = edge + 1;
+      follow(after, to);
     }
-  } else if (const u64 after = complete(); edge->taken() && exit == 0) {
-    thread.stop_in_branch(site.transfer, after);
-  } else if (edge->taken()) {
-    Target to = target_at(step, exit);
-    to.edge = edge + 1;
-    follow(after, to);
   }
-  if (!traits_.timed) return;
-  const u64 before = traced.now;
-  pace.finish(done);
-  thread.thread().charged_ahead += traced.now - before;
+  if (traits_.timed) pace.finish(done);
 }
 
 void StepFollower::follow_branch(const Step& step, ThreadTracker& thread) {

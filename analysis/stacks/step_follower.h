@@ -41,6 +41,8 @@ class StepFollower {
  private:
   class Pace;
 
+  template <bool kTrails>
+  void follow_stretch(const Step& step, ThreadTracker& thread);
   void run_parts(const Edge* edge, const Layout& layout, u32 before, Pace& pace, ThreadTracker& thread);
   Target target_at(const Step& step, u64 address) { return code_.target(step.stretch.layout->task().space, address); }
 
