@@ -52,6 +52,18 @@ class FlowReader {
     entered_ = true;
   }
 
+  /// Passes over the next steps for as long as each runs from one stamp to another, whose index is below `end`. Returns
+  /// their first stamps.
+  std::span<const Stamp> pass_stamped_steps(u32 end) {
+    const Stamp* const limit = flow_->stamps.data() + end;
+    if (!at_stamp_ || stamp_ >= limit) return {};
+    const Stamp* const first = stamp_;
+    stamp_ = std::ranges::lower_bound(first, limit, mark_->edge, {}, &Stamp::edge) - 1;
+    edge_ = stamp_->edge;
+    instructions_ = stamp_->instructions;
+    return {first, stamp_};
+  }
+
   bool is_at(const Bookmark& place) const {
     return edge_ == place.edge && mark_ == flow_->marks.data() + place.mark && at_stamp_ == place.at_stamp;
   }

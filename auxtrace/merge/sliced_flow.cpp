@@ -112,6 +112,23 @@ FlowSlice part_from_stamp(const Flow& flow, FlowSlice slice, u32 stamp) {
   return slice;
 }
 
+FlowSlice part_near_instruction(const Flow& flow, FlowSlice slice, u64 instruction) {
+  const auto marks = std::span(flow.marks).first(slice.end.mark).subspan(slice.begin.mark);
+  const auto mark = std::ranges::lower_bound(marks, instruction, {}, &Mark::instructions);
+  const auto stamps = [&] { return std::span(flow.stamps).first(slice.end.stamp).subspan(slice.begin.stamp); };
+  if (mark != marks.begin()) {
+    const Mark& last = mark[-1];
+    const auto later = stamps();
+    const u32 stamp =
+        slice.begin.stamp + (std::ranges::lower_bound(later, last.edge, {}, &Stamp::edge) - later.begin());
+    slice.begin = {static_cast<u32>(&last - flow.marks.data()), stamp, last.edge, last.instructions};
+  }
+  const auto later = stamps();
+  const size_t before = std::ranges::lower_bound(later, instruction, {}, &Stamp::instructions) - later.begin();
+  // The last of those may be on the instruction's own block, most of which belongs to the step before.
+  return before >= 2 ? part_from_stamp(flow, slice, slice.begin.stamp + before - 2) : slice;
+}
+
 void cut_slices(SlicedFlow& flow, const QueueView& queue, u32 most_edges,
                 const std::function<bool(const Mark&)>& stays_outside) {
   flow.slices.clear();

@@ -68,6 +68,9 @@ class Digester {
 /// The rest of a slice from one of its stamps on.
 FlowSlice part_from_stamp(const Flow& flow, FlowSlice slice, u32 stamp);
 
+/// The rest of a slice from at most two steps before the one that runs this instruction, which counts from 1.
+FlowSlice part_near_instruction(const Flow& flow, FlowSlice slice, u64 instruction);
+
 /// Fills `flow.slices`. A slice ends at the first step after about `most_edges`, but not between an edge and its
 /// `branch_mark`. These marks stay outside: Context, Gap,
 /// Error and End; the start of tracing, if the thread may have run on another cpu meanwhile; and any that

@@ -14,6 +14,8 @@ class Period {
   /// instruction counts as one tick.
   static Period of_ticks(u64 ticks) { return ticks == 0 ? of_instructions(1) : Period{std::bit_floor(ticks), true}; }
 
+  u64 length() const { return length_; }
+
   /// The length of a time period; 0 for one of instructions.
   u64 ticks() const { return timed_ ? length_ : 0; }
 

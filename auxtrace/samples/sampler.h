@@ -27,6 +27,7 @@ struct DeferredSlice {
   CallStack calls;
   u32 samples_before;  ///< its place in the batch
   u32 runs_before;
+  bool has_events;
 };
 
 /// The samples that a batch still lacks.
@@ -68,7 +69,8 @@ class Sampler {
  private:
   QueueSampling new_queue() const { return {config_.period(), IpcMeter(config_.ipc.value_or(IpcMeter::Mode::Exact))}; }
   void begin_step(const Step& step);
-  void sample_next_due(const Step& slice_step, bool shown, Batch& batch);
+  void sample_all_due(const Step& slice_step, u32 through, bool shown, Batch& batch);
+  void add_stamped_runs(const Step& before, std::span<const Stamp> stamps, Batch& batch);
   void sample_slice(const DeferredSlice& deferred, bool shown, Batch& batch);
 
   bool drain_edges(Batch& batch, size_t limit);
@@ -88,6 +90,7 @@ class Sampler {
   bool skips(Batch& batch);
 
   SamplerConfig config_;
+  bool sparse_ = config_.samples_sparsely();
   Blocks blocks_;
   std::vector<QueueSampling> queues_;
   ThreadStacks stacks_;

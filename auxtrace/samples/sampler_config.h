@@ -21,6 +21,14 @@ struct SamplerConfig {
   bool samples_instructions() const { return itrace.instructions || itrace.cycles; }
   bool follows_calls() const { return depths || itrace.call_chain || itrace.add_call_chain; }
 
+  /// Whether a sample depends on no step but its own, and most steps have none.
+  bool samples_sparsely() const {
+    constexpr u64 kShortestPeriod = 256;
+    const bool has_stacks = follows_calls() || itrace.branch_stack || itrace.add_branch_stack;
+    return !itrace.branches && !has_stacks && (!ipc || ipc == IpcMeter::Mode::Exact) &&
+           period().length() > kShortestPeriod;
+  }
+
   Period period() const {
     const u64 ticks =
         itrace.unit == PeriodUnit::Nanoseconds ? conversion.duration_to_ticks(itrace.period) : itrace.period;

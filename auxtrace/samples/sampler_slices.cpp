@@ -10,8 +10,6 @@ namespace {
 // Copying a deeper stack would take longer than taking the slice's steps.
 constexpr size_t kDeepestCopy = 1024;
 
-constexpr u64 kShortestSparsePeriod = 256;  // in ticks
-
 /// The instructions that have run when the time next changes: see Step::instructions_through.
 u32 instructions_through(const Flow& flow, const FlowSlice& slice, Blocks blocks) {
   return slice.end.instructions + (slice.end.at_stamp ? blocks[flow.edges[slice.end.edge]].count - 1 : 0);
@@ -37,12 +35,9 @@ bool Sampler::take_slice(const Step& step, bool shown, Batch& batch, Deferred* d
   const u32 through = near_due ? instructions_through(**step.flow, slice, blocks_) : 0;
   const bool has_due = queue.due <= through;
   if (!summary.complete || to_skip_ != 0 || queue.cbr) return false;
-  if (config_.ipc && has_due) {
-    // Each IPC depends on the sample before, so these are made here. An exact count needs only the steps at its sample.
-    const bool sparse = config_.ipc == IpcMeter::Mode::Exact && !config_.itrace.branches && !stacks_.wanted() &&
-                        summary.events == 0 && config_.period().ticks() > kShortestSparsePeriod;
-    if (!sparse) return false;
-    while (queue.due <= through) sample_next_due(step, shown, batch);
+  if (has_due && (config_.ipc || deferred == nullptr)) {  // each IPC depends on the sample before
+    if (!sparse_ || summary.events != 0) return false;
+    sample_all_due(step, through, shown, batch);
     return true;
   }
   const bool has_samples = shown && (config_.itrace.branches || has_due || summary.events != 0);
@@ -68,11 +63,13 @@ bool Sampler::take_slice(const Step& step, bool shown, Batch& batch, Deferred* d
     if (just_deferred_ && last != nullptr && last->flow == *step.flow && last->runs_before == batch.runs.size() &&
         last->samples_before == batch.samples.size()) {
       last->slice.end = slice.end;
+      last->has_events |= summary.events != 0;
     } else {
       batch.keep(*step.flow);
       deferred->slices.push_back({*step.flow, slice, step.cpu, step.cycle_base, queue,
                                   thread != nullptr ? thread->calls.compact_copy() : CallStack(),
-                                  static_cast<u32>(batch.samples.size()), static_cast<u32>(batch.runs.size())});
+                                  static_cast<u32>(batch.samples.size()), static_cast<u32>(batch.runs.size()),
+                                  summary.events != 0});
     }
     queue = after;
   }
@@ -88,19 +85,17 @@ bool Sampler::take_slice(const Step& step, bool shown, Batch& batch, Deferred* d
   return true;
 }
 
-void Sampler::sample_next_due(const Step& slice_step, bool shown, Batch& batch) {
-  const Flow& flow = **slice_step.flow;
-  const FlowSlice& slice = *slice_step.slice;
-  const u64 due = queues_[slice_step.queue].due;
-  const auto stamps = std::span(flow.stamps).first(slice.end.stamp).subspan(slice.begin.stamp);
-  const size_t before = std::ranges::lower_bound(stamps, due, {}, &Stamp::instructions) - stamps.begin();
-  // The last of those may be on the sample's own block, most of which belongs to the step before.
-  const FlowSlice rest = before >= 2 ? part_from_stamp(flow, slice, slice.begin.stamp + before - 2) : slice;
+/// Takes only the steps around each instruction sample.
+void Sampler::sample_all_due(const Step& slice_step, u32 through, bool shown, Batch& batch) {
+  const u64& due = queues_[slice_step.queue].due;
   FlowReader reader(blocks_, slice_step.queue, slice_step.cpu);
-  reader.open_at(*slice_step.flow, rest, slice_step.cycle_base);
-  while (queues_[slice_step.queue].due == due && reader.advance()) {
-    take(reader.step(), shown);
-    drain(batch, ~size_t{0});
+  while (due <= through) {
+    const FlowSlice rest = part_near_instruction(**slice_step.flow, *slice_step.slice, due);
+    reader.open_at(*slice_step.flow, rest, slice_step.cycle_base);
+    for (const u64 sought = due; due == sought && reader.advance();) {
+      take(reader.step(), shown);
+      drain(batch, ~size_t{0});
+    }
   }
 }
 
@@ -109,12 +104,54 @@ void Sampler::sample_slice(const DeferredSlice& deferred, bool shown, Batch& bat
   thread_ = stacks_.wanted() ? &stacks_.adopt(deferred.calls) : nullptr;
   to_skip_ = 0;
   shown_ = shown;
+  if (sparse_ && !deferred.has_events) {
+    const Step step{.cpu = deferred.cpu, .flow = &deferred.flow, .slice = &deferred.slice};
+    return sample_all_due(step, instructions_through(*deferred.flow, deferred.slice, blocks_), shown, batch);
+  }
+  const bool only_runs = shown && config_.itrace.branches && !config_.samples_instructions() && !stacks_.wanted() &&
+                         (!config_.ipc || config_.ipc == IpcMeter::Mode::Exact);
   FlowReader reader(blocks_, 0, deferred.cpu);
   reader.open_at(deferred.flow, deferred.slice, deferred.cycle_base);
   while (!reader.is_at(deferred.slice.end) && reader.advance()) {
     begin_step(reader.step());
     drain(batch, ~size_t{0});
+    if (only_runs) add_stamped_runs(reader.step(), reader.pass_stamped_steps(deferred.slice.end.stamp), batch);
   }
+}
+
+/// Does in bulk what taking the steps that start with these stamps would. With CYC they are a few edges each.
+void Sampler::add_stamped_runs(const Step& before, std::span<const Stamp> stamps, Batch& batch) {
+  if (stamps.empty()) return;
+  const Edge* const edges = (*before.flow)->edges.data();
+  const TimeConversion conversion = config_.conversion;
+  const bool timed = config_.timed;
+  const bool measures = config_.ipc.has_value();
+  IpcMeter meter = queue_->ipc;
+  batch.keep(*before.flow);
+  batch.run_edges += stamps.data()[stamps.size()].edge - stamps.front().edge;
+  batch.runs.resize(batch.runs.size() + stamps.size(), {.layout = before.stretch.layout,
+                                                        .cpu = before.cpu,
+                                                        .ambient = before.stretch.ambient,
+                                                        .samples_before = static_cast<u32>(batch.samples.size())});
+  BranchRun* run = &batch.runs[batch.runs.size() - stamps.size()];
+  for (const Stamp& stamp : stamps) {
+    const Edge first = edges[stamp.edge];
+    run->begin = edges + stamp.edge;
+    run->end = edges + (&stamp)[1].edge;
+    run->time = timed ? conversion.to_ns(stamp.time) : 0;
+    if (measures && stamp.new_cycles && first.taken()) {
+      meter.update(before.cycle_base + stamp.cycles, true);
+      if (batch.passes(flags_of(first.kind()) | run->ambient)) {
+        const u64 instructions = queue_->instructions + stamp.instructions + blocks_[first].count;
+        const IpcMeter::Counts counts = meter.measure(SampleKind::Branch, instructions);
+        run->ipc_instructions = counts.instructions;
+        run->ipc_cycles = counts.cycles;
+      }
+    }
+    ++run;
+  }
+  meter.leave();
+  queue_->ipc = meter;
 }
 
 void Sampler::complete(Batch& batch, const Deferred& deferred) {

@@ -106,7 +106,7 @@ template <class Addresses>
   const End* const targets = targets_.data();
   const u32* const tails = has_tail_ ? tails_.data() : nullptr;
   const char* const flags = style_.has(Field::Flags) ? prefix_.flags(BranchKind::None) : nullptr;
-  const PaddedText* ipc = has_ipc_ ? &ipcs_[next - first_jump_] : nullptr;
+  const PaddedText* ipc = has_ipc_ ? ipcs_.texts() + (next - first_jump_) : nullptr;
   const char* const texts = pool_.base();
   const u32 mask = sources_.size() - 1;
   const PaddedText prefix = prefix_.text();
@@ -207,27 +207,6 @@ PTDECODE_MODERN_CPU [[gnu::flatten]] const Jump* RunPrinter::put_lines_avx2(char
 }
 #endif
 
-/// Only the first edge of a run can have an IPC.
-void RunPrinter::prepare_ipcs(std::span<const BranchRun> runs, const Edge* edges, size_t count) {
-  std::array<u16, kMostEdgesAtOnce> jumps_before;
-  u16 jumps = 0;
-  for (size_t at = 0; at < count; ++at) {
-    jumps_before[at] = jumps;
-    jumps += samples_.contains(edges[at]);
-  }
-  ipc_texts_.clear();
-  char* text = ipc_texts_.room(1 + runs.size() * (kLongestIpc + 1));
-  std::fill_n(ipcs_.begin(), jumps, PaddedText{text, 1});
-  *text++ = '\n';
-  for (const BranchRun& run : runs) {
-    if (run.ipc_cycles == 0 || run.begin < edges) continue;
-    char* const end = put_ipc(text, run.ipc_instructions, run.ipc_cycles);
-    *end = '\n';
-    ipcs_[jumps_before[run.begin - edges]] = {text, static_cast<size_t>(end + 1 - text)};
-    text = end + 1;
-  }
-}
-
 size_t RunPrinter::print(TextBuffer& out, const Batch& batch, const BranchRun& run, const Edge* edges, size_t count) {
   prefix_.prepare(run);
   const BranchRun* last_run = &run;
@@ -241,7 +220,7 @@ size_t RunPrinter::print(TextBuffer& out, const Batch& batch, const BranchRun& r
   Jump* last = chosen;
   samples_.for_each(edges, edges + count,
                     [&](const Edge* edge) { std::memcpy(static_cast<void*>(last++), edge, sizeof(Jump)); });
-  if (has_ipc_) prepare_ipcs({&run, last_run + 1}, edges, count);
+  if (has_ipc_) ipcs_.prepare({&run, last_run + 1}, {edges, count}, samples_);
   first_jump_ = chosen;
   const size_t longest_ipc = has_ipc_ ? kLongestIpc : 0;
   for (const Jump* next = chosen; next != last;) {

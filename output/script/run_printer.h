@@ -8,7 +8,7 @@
 
 #include "decoder/flow/branch_set.h"
 #include "output/script/code_text.h"
-#include "output/script/run_prefix.h"
+#include "output/script/ipc_column.h"
 #include "output/script/text_cache.h"
 
 namespace ptdecode::script {
@@ -52,7 +52,6 @@ class RunPrinter {
   /// work.
   const Jump* put_local_lines(char*& end, const Placement& placement, const Jump* next, const Jump* last) const;
 
-  void prepare_ipcs(std::span<const BranchRun> runs, const Edge* edges, size_t count);
   void make_room(u32 block_index);
   void cache(const Batch& batch, const BranchRun& run, Jump jump);
 
@@ -67,10 +66,8 @@ class RunPrinter {
   bool plain_;  ///< a line has both addresses and no flags, IPC or tail, and none is filtered out
   decltype(&RunPrinter::put_lines_avx2) put_lines_;  ///< the best that the processor runs
 
-  // With the `ipc` field, which ends a line: the text for each of the jumps being printed.
-  const Jump* first_jump_ = nullptr;
-  std::array<PaddedText, kMostEdgesAtOnce + 1> ipcs_;
-  TextBuffer ipc_texts_;
+  IpcColumn ipcs_;
+  const Jump* first_jump_ = nullptr;  ///< of those being printed; the first of `ipcs_` is its
 
   // By block index, modulo their size.
   std::vector<End> sources_;

@@ -123,7 +123,9 @@ bool SampleCursor::next(Batch& batch) { return impl_->next(batch, nullptr); }
 FlowCursor& SampleCursor::flow() { return impl_->stream().flow(); }
 
 Health deliver_samples(Session& session, const SamplingOptions& options, BatchSink& sink) {
-  const bool defers = cpus_for(options.decode.jobs) > 1;
+  // Whole slices are also the quickest way through the very short steps of a trace with CYC.
+  const bool defers =
+      cpus_for(options.decode.jobs) > 1 || (options.itrace.branches && session.traits(options.itrace).cycle_accurate);
   BatchSource source(session, options, defers ? SampleStream::Sampling::Deferred : SampleStream::Sampling::Here);
   BatchRing ring(source.stream(), sink);
   bool wanted = true;
