@@ -1,4 +1,7 @@
 #include <fmt/core.h>
+#include <malloc.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <system_error>
@@ -62,7 +65,22 @@ int dispatch(const std::vector<std::string>& arguments, bool as_perf) {
   return 0;
 }
 
+/// Page faults on fresh heap are a tenth of a short run, so the main thread's first heap gets huge pages.
+void prepare_heap() {
+  constexpr int kFirstHeap = 32 << 20;
+  constexpr int kLargestBlock = 16 << 20;
+  constexpr uintptr_t kPage = 64 << 10;  // or a multiple of it
+  mallopt(M_MMAP_THRESHOLD, kLargestBlock);
+  mallopt(M_TOP_PAD, kFirstHeap);
+  char* const start = static_cast<char*>(sbrk(0));
+  void* const volatile growth = std::malloc(kLargestBlock / 2);
+  std::free(growth);
+  char* const aligned = start + (0 - reinterpret_cast<uintptr_t>(start)) % kPage;
+  madvise(aligned, std::max<ptrdiff_t>(static_cast<char*>(sbrk(0)) - aligned, 0), MADV_HUGEPAGE);
+}
+
 int run(int argc, char** argv) {
+  prepare_heap();
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   catch_bus_errors();

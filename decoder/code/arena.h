@@ -27,6 +27,7 @@ class Arena {
   u32 allocate(size_t bytes);
 
  private:
+  void* mapping_ = nullptr;
   u8* base_ = nullptr;
   size_t size_;
   std::atomic<size_t> used_ = 32;

@@ -21,6 +21,13 @@ struct Registers {
 
   BlockId link(BlockId from, bool taken) const { return blocks[from].next[taken].load(std::memory_order_acquire); }
 
+  /// As `link(at, taken)`. Each such load waits for the one before, so all of its address but `at` is worked out first.
+  BlockId conditional_link(bool taken) const {
+    const auto* links = reinterpret_cast<const u8*>(&blocks.conditional(0).next[taken]);
+    asm("" : "+r"(links));  // or the compiler reorders the sum
+    return reinterpret_cast<const std::atomic<BlockId>*>(links + at)->load(std::memory_order_acquire);
+  }
+
   bool is(BranchKind kind) const { return tag_of(at) == tag_of(kind); }
 
   bool advance(const Block& block, bool taken, BlockId next) {
@@ -64,8 +71,7 @@ struct Registers {
   [[gnu::always_inline]] bool use(TntBits& bits) {
     while (!bits.empty()) {
       if (is(BranchKind::Conditional)) [[likely]] {
-        const Block& block = blocks.conditional(at);
-        if (!advance(block, bits.front(), block.next[bits.front()].load(std::memory_order_acquire))) return false;
+        if (!advance(blocks.conditional(at), bits.front(), conditional_link(bits.front()))) return false;
         bits.pop();
       } else if (is(BranchKind::Return)) {
         if (!bits.front() || !advance(blocks[at], true, link(*top, false))) return false;
