@@ -21,6 +21,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "ptdeco
 HEADER_FOLDERS = [ROOT, ROOT / "include"]
 TIDY = "clang-tidy-22"  # older ones spend most of their time on system headers
 SETTINGS = ROOT / ".clang-tidy"
+KERNEL_MODULE = "tests/kernel/module/"  # only the kernel's own build can compile it
 MAIN = re.compile(r"^int main\(", re.MULTILINE)
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
@@ -118,7 +119,8 @@ def main(build: str, *paths: str) -> int:
         "mypy": passes(["mypy", "--strict", "--scripts-are-modules", "--no-error-summary"],
                        [name for name in python if not name.endswith(("_test.py", "conftest.py"))]),
         "shellcheck": passes(["shellcheck"], scripts((".sh", ".bash"), rb"\b(ba)?sh\b")),
-        "clang-tidy": tidy_all([name for name in files if name.endswith((".c", ".cpp"))], Path(build).resolve()),
+        "clang-tidy": tidy_all([name for name in files if name.endswith((".c", ".cpp")) and KERNEL_MODULE not in name],
+                               Path(build).resolve()),
     }
     for linter, passed in results.items():
         print(f"{linter}: {'ok' if passed else 'FAILED'}")

@@ -106,6 +106,7 @@ void OutputFile::check_target() const {
   const auto require_replaceable = [&](const std::string& path, const std::string& name) {
     const Content found = content_of(path);
     if (found == Content::Result || found == rules_.content) return found;
+    if (rules_.is_new_recording && (found == Content::Samples || found == Content::Trace)) return found;
     throw BadOption(fmt::format("the output would replace {}, which is {}; choose another name, or remove it", name,
                                 describe(found)));
   };
@@ -120,7 +121,7 @@ void OutputFile::open_temporary() {
   const Path folder = folder_around(target_);
   temporary_ = folder / fmt::format(".ptdecode-{}-{}.part", getpid(), serial++);
 
-  mode_t allowed = ACCESSPERMS;
+  mode_t allowed = rules_.is_new_recording ? S_IRUSR | S_IWUSR : ACCESSPERMS;
   if (rules_.content != Content::Result && !rules_.inputs.empty()) {
     if (const auto source = status_of(rules_.inputs[0], STDIN_FILENO)) allowed = source->st_mode | S_IRWXU;
   }
@@ -129,7 +130,7 @@ void OutputFile::open_temporary() {
   descriptor_ = open_nameless(folder, mode);
   nameless_ = descriptor_ >= 0;
   if (!nameless_) descriptor_ = open(temporary_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-  if (descriptor_ >= 0 && old) take_over_rights(descriptor_, *old, allowed);
+  if (descriptor_ >= 0 && old && !rules_.is_new_recording) take_over_rights(descriptor_, *old, allowed);
 }
 
 void OutputFile::write(std::string_view bytes) {

@@ -22,6 +22,9 @@ struct OutputRules {
   /// What will be written. A recording is no more readable by others than the first input is. It may take the place
   /// of one with the same Content, which is then kept as NAME.old, as `perf record` does it.
   Content content = Content::Result;
+
+  /// The output is a new recording, so it may take the place of any other. Only its owner may read it.
+  bool is_new_recording = false;
 };
 
 /// Throws BadOption if `output` is one of the `inputs`, under whatever name.

@@ -14,7 +14,7 @@ u64 padded_size(const AuxBuffer& buffer) { return (buffer.size + 7) / 8 * 8; }
 /// Whether one of the recorder's own records says something that neither the frame nor the piece's layout does.
 bool describes_recording(u32 type) {
   return type == perf_file::kIdIndex || type == perf_file::kAuxtraceInfo || type == perf_file::kTimeConv ||
-         type == perf_file::kThreadMap || type == perf_file::kCpuMap;
+         type == perf_file::kThreadMap || type == perf_file::kCpuMap || type == perf_file::kEventUpdate;
 }
 
 void put_kept_record(ByteWriter& out, const PerfData& data, const Piece::KeptRecord& kept) {

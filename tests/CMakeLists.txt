@@ -41,6 +41,8 @@ foreach(suite ${suites})
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)  # see support/main.cpp
 endforeach()
 
+target_link_libraries(recorder_settings_test_code PUBLIC ptdecode_record)
+
 # The sanitizers leave out suites that mostly wait for outside programs.
 set_tests_properties(script_perf_test PROPERTIES LABELS outside)
 

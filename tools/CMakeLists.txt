@@ -6,7 +6,8 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX /main.cpp$)
 ptdecode_header_view(tools tools)
 add_library(ptdecode_commands OBJECT EXCLUDE_FROM_ALL ${sources})
-target_link_libraries(ptdecode_commands PUBLIC ptdecode_tools_headers ptdecode_front PRIVATE CLI11::CLI11)
+target_link_libraries(ptdecode_commands PUBLIC ptdecode_tools_headers ptdecode_front ptdecode_record_front
+  PRIVATE CLI11::CLI11)
 ptdecode_compile_by_folder(ptdecode_commands)
 # It runs once, and is slow to optimise.
 set_source_files_properties(parser.cpp PROPERTIES COMPILE_OPTIONS -O1 SKIP_UNITY_BUILD_INCLUSION ON

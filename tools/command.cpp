@@ -108,6 +108,12 @@ void Options::positional(const char* meta, ValueAction action, const char* help)
   options_.back().kind = Kind::Positional;
 }
 
+void Options::program(const char* meta, std::vector<std::string>& target, const char* help) {
+  program_ = &target;
+  const auto add = [&target](const std::string& word) { target.push_back(word); };
+  positional(meta, add, help);
+}
+
 void Options::note_words(const char* title, const std::vector<std::string>& words) {
   constexpr size_t kWidth = 100;
   std::string text;

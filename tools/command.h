@@ -72,6 +72,10 @@ class Options {
   /// The action gets each argument that is no option.
   void positional(const char* meta, ValueAction action, const char* help);
 
+  /// A program and its arguments: all after "--", or the last arguments if none of them is an option.
+  void program(const char* meta, std::vector<std::string>& target, const char* help);
+  std::vector<std::string>* program_target() const { return program_; }
+
   /// The values of the option that was declared last, for completion.
   void choices(std::vector<std::string> values) { options_.back().choices = std::move(values); }
 
@@ -94,6 +98,7 @@ class Options {
   std::vector<Option> options_;
   std::vector<Note> notes_;
   std::vector<Example> examples_;
+  std::vector<std::string>* program_ = nullptr;
 };
 
 class Command {

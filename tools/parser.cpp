@@ -7,6 +7,7 @@
 #include <map>
 
 #include "analysis/common/suggestions.h"
+#include "ptdecode/errors.h"
 #include "ptdecode/text.h"
 
 namespace ptdecode::tools {
@@ -88,6 +89,10 @@ std::optional<std::string> parse(const Registration& command, const Options& opt
   app.formatter(std::make_shared<HelpFormatter>(declared));
   app.allow_extras();
 
+  std::vector<std::string>* const program = options.program_target();
+  const auto separator = program != nullptr ? std::ranges::find(arguments, "--") : arguments.end();
+  const std::vector<std::string> after_separator(separator + (separator != arguments.end() ? 1 : 0), arguments.end());
+  arguments.erase(separator, arguments.end());
   for (std::string& argument : arguments) {
     if (argument.starts_with("--") && argument.find('=') == argument.size() - 1) argument += kEmptyValue;
   }
@@ -103,15 +108,22 @@ std::optional<std::string> parse(const Registration& command, const Options& opt
     const std::string unknown = extra.substr(0, extra.find('='));
     const std::string question = similar_options(options, unknown);
     throw Unsupported(std::string(command.name) + " does not support '" + unknown + "'" +
-                      (question.empty() ? "; see " + name + " --help" : question));
+                      (!question.empty()    ? question
+                       : program != nullptr ? "; put -- before the program, or see " + name + " --help"
+                                            : "; see " + name + " --help"));
   }
 
   std::map<const CLI::Option*, size_t> uses;
   for (const CLI::Option* option : app.parse_order()) {
     std::string text = option->results().at(uses[option]++);
     if (text.ends_with(kEmptyValue)) text.resize(text.size() - kEmptyValue.size());
+    if (program != nullptr && !program->empty() && declared.at(option)->kind != Options::Kind::Positional) {
+      throw BadOption("put -- before the program, so that its options are not taken for ptdecode's");
+    }
     declared.at(option)->action(text == kNoValue ? std::nullopt : std::optional(text));
   }
+  if (program != nullptr && !program->empty() && !after_separator.empty()) program->emplace_back("--");
+  if (program != nullptr) program->insert(program->end(), after_separator.begin(), after_separator.end());
   return std::nullopt;
 }
 

@@ -15,6 +15,7 @@
 #include "session/binaries/module.h"
 #include "session/binaries/patched_binary.h"
 #include "session/binaries/vdso.h"
+#include "session/perfdata/format.h"
 #include "session/perfdata/perf_data.h"
 
 namespace ptdecode {
@@ -41,6 +42,19 @@ bool traces_kernel(const PerfData& data) {
   return data.aux_info() && std::ranges::any_of(data.events(), [](const Event& event) {
            return event.attr.type >= PERF_TYPE_MAX && event.attr.exclude_kernel == 0;
          });
+}
+
+/// Empty unless the recording has a copy, which comes before its first round.
+Bytes recorded_vdso(const PerfData& data) {
+  for (size_t number = 0; number < data.user_record_count(); ++number) {
+    const Record record = data.user_record(number);
+    if (record.type == perf_file::kFinishedRound) break;
+    ByteReader body(record.body);
+    if (record.type != perf_file::kEventUpdate || body.read<u64>() != kUpdateVdso) continue;
+    body.skip(sizeof(u64));
+    return body.rest();
+  }
+  return {};
 }
 
 /// Equal for all paths that lead to one file. Empty if there is no such file.
@@ -95,7 +109,7 @@ struct Binaries::Impl {
   Mapping module_mapping(const std::string& path, Bytes build_id, const Mapping& recorded);
 
   // What the recording's header tells.
-  std::shared_ptr<const Finder> finder;
+  std::shared_ptr<Finder> finder;
   std::unique_ptr<SuppliedCode> supplied;
   RecordingClock clock;
   bool is_64_bit = false;
@@ -121,6 +135,7 @@ Binaries::Binaries(const PerfData& data, SearchPaths paths)
     : Binaries(data.features(), TimeConversion{}, std::move(paths)) {
   impl_->clock = clock_of(data);
   impl_->kernel_traced = traces_kernel(data);
+  impl_->finder->set_recorded_vdso(recorded_vdso(data));
   const Bytes programs = data.feature_section(kFeatureBpfProgInfo);
   impl_->bpf_section.assign(programs.begin(), programs.end());
 }

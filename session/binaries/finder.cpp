@@ -262,6 +262,10 @@ FoundCode Finder::code(const WantedFile& wanted) const {
     return accept(std::move(file), path, error);
   };
 
+  if (wanted.path == kVdso && !recorded_vdso_.empty()) {
+    std::string error;
+    if (accept(ElfFile::parse(FileImage::copy_of(recorded_vdso_), error), "the recording's vdso", "")) return found;
+  }
   for (const std::string& path : code_places(wanted)) {
     if (attempt(path)) return found;
   }

@@ -50,6 +50,9 @@ class Finder {
   /// Must have noticed a process's mappings before its files are looked for.
   Containers& containers() const { return containers_; }
 
+  /// The vdso that the recording holds. Call it before any search.
+  void set_recorded_vdso(Bytes image) { recorded_vdso_.assign(image.begin(), image.end()); }
+
   FoundCode code(const WantedFile& wanted) const;
 
   /// The first file that has a symbol table, or DWARF. It may be `code.elf` itself, or null.
@@ -78,6 +81,7 @@ class Finder {
   SearchPaths paths_;
   std::string arch_;
   std::string os_release_;
+  std::vector<u8> recorded_vdso_;
   mutable Containers containers_;
 };
 

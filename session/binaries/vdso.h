@@ -9,6 +9,10 @@ namespace ptdecode {
 inline constexpr std::string_view kVdso = "[vdso]";
 inline constexpr std::string_view kVdso32 = "[vdso32]";
 
+/// `ptdecode record` keeps a copy of the vdso in an EVENT_UPDATE record of this kind, "ptdvdso1", which perf ignores.
+/// The copy follows the kind and an event's id.
+inline constexpr u64 kUpdateVdso = 0x316f736476647470;
+
 /// The running kernel's vdso of that name; null if it cannot be had.
 std::unique_ptr<ElfFile> running_vdso(std::string_view name);
 

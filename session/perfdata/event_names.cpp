@@ -34,22 +34,6 @@ std::string modifiers(const perf_event_attr& attr) {
   return letters + std::string(attr.precise_ip, 'p');
 }
 
-std::string generic_name(const perf_event_attr& attr) {
-  const u64 config = attr.config;
-  switch (attr.type) {
-    case PERF_TYPE_HARDWARE: return pick(kHardware, config & PERF_HW_EVENT_MASK, "unknown-hardware");
-    case PERF_TYPE_SOFTWARE: return pick(kSoftware, config, "unknown-software");
-    case PERF_TYPE_HW_CACHE:
-      return pick(kCaches, config & 0xff, "unknown-cache") + "-" +
-             pick((config >> 16 & 0xff) != 0 ? kCacheMisses : kCacheAccesses, config >> 8 & 0xff, "unknown-op");
-    case PERF_TYPE_BREAKPOINT:
-      return fmt::format("mem:{:#x}:{}{}{}", attr.bp_addr, (attr.bp_type & HW_BREAKPOINT_R) != 0 ? "r" : "",
-                         (attr.bp_type & HW_BREAKPOINT_W) != 0 ? "w" : "",
-                         (attr.bp_type & HW_BREAKPOINT_X) != 0 ? "x" : "");
-    default: return fmt::format("raw {:#x}", config);
-  }
-}
-
 /// The type of the PMU that made the trace.
 u32 tracer_type(const AuxInfo& info) {
   ByteReader reader(info.priv);
@@ -68,12 +52,28 @@ std::string name_of(const perf_event_attr& attr, const std::optional<AuxInfo>& a
     return "unknown tracepoint";
   }
   const std::string letters = modifiers(attr);
-  if (attr.type < PERF_TYPE_MAX) return generic_name(attr) + (letters.empty() ? "" : ":") + letters;
+  if (attr.type < PERF_TYPE_MAX) return generic_event_name(attr) + (letters.empty() ? "" : ":") + letters;
   if (aux_info && tracer_type(*aux_info) == attr.type) return pick(kTracers, aux_info->type, "aux") + "//" + letters;
   return fmt::format("unknown attr type: {}", static_cast<i32>(attr.type));
 }
 
 }  // namespace
+
+std::string generic_event_name(const perf_event_attr& attr) {
+  const u64 config = attr.config;
+  switch (attr.type) {
+    case PERF_TYPE_HARDWARE: return pick(kHardware, config & PERF_HW_EVENT_MASK, "unknown-hardware");
+    case PERF_TYPE_SOFTWARE: return pick(kSoftware, config, "unknown-software");
+    case PERF_TYPE_HW_CACHE:
+      return pick(kCaches, config & 0xff, "unknown-cache") + "-" +
+             pick((config >> 16 & 0xff) != 0 ? kCacheMisses : kCacheAccesses, config >> 8 & 0xff, "unknown-op");
+    case PERF_TYPE_BREAKPOINT:
+      return fmt::format("mem:{:#x}:{}{}{}", attr.bp_addr, (attr.bp_type & HW_BREAKPOINT_R) != 0 ? "r" : "",
+                         (attr.bp_type & HW_BREAKPOINT_W) != 0 ? "w" : "",
+                         (attr.bp_type & HW_BREAKPOINT_X) != 0 ? "x" : "");
+    default: return fmt::format("raw {:#x}", config);
+  }
+}
 
 void note_perf_names(std::vector<Event>& events, Bytes tracing_data) {
   for (Event& event : events) {

@@ -4,6 +4,7 @@
 
 #include "ptdecode/errors.h"
 #include "session/limits.h"
+#include "session/perfdata/record_scanner.h"
 
 namespace ptdecode {
 namespace {
@@ -60,7 +61,12 @@ void FileHeader::mend_data() {
   if (data.offset > file_size_ || data.offset < sizeof header_) {
     mend(data.offset, header_.attrs.offset + header_.attrs.size, "offset of the records");
   }
-  if (data.size != 0 && data.fits(file_size_)) return;
+  if (data.size != 0 && data.fits(file_size_)) {
+    // Our own recorder keeps the size up to date, and a record after that end, until it writes the features.
+    const auto next = storage_.read_at<std::array<u8, perf_file::kRecordHeaderSize>>(data.offset + data.size);
+    if (table_size() != 0 || !is_record_header(next.data())) return;
+    data.size = 0;
+  }
   knows_data_size_ = false;
   const u64 held = file_size_ - data.offset;
   if (data.size == 0 && features_start_at(data.offset)) return;

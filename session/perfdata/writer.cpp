@@ -73,6 +73,11 @@ void put_sample_id(ByteWriter& out, const perf_event_attr& attr, const Record& r
   if (has(PERF_SAMPLE_IDENTIFIER)) out.put(record.id);
 }
 
+void put_event_name(ByteWriter& out, const Event& event) {
+  if (event.ids.empty()) return;
+  out.begin_record(kEventUpdate).put(kUpdateName, event.ids.front()).text(event.name).end_record();
+}
+
 std::vector<u8> encode_build_ids(const std::vector<BuildIdEntry>& entries) {
   ByteWriter out;
   for (const BuildIdEntry& entry : entries) put_build_id(out, entry);
@@ -134,10 +139,7 @@ std::string FileFrame::pipe_head() const {
     put_ids(out.begin_record(kHeaderAttr).put(event.attr), event);
     out.end_record();
   }
-  for (const Event& event : events_) {
-    if (event.ids.empty()) continue;
-    out.begin_record(kEventUpdate).put(kUpdateName, event.ids.front()).text(event.name).end_record();
-  }
+  for (const Event& event : events_) put_event_name(out, event);
   for (const auto& [feature, section] : features_) {
     if (feature == kFeatureBuildId) {
       for (ByteReader entries(section); entries.left() >= kRecordHeaderSize;) {

@@ -56,6 +56,9 @@ void put_sample_start(ByteWriter& out, const perf_event_attr& attr, const Record
 /// The sample id that ends any other record.
 void put_sample_id(ByteWriter& out, const perf_event_attr& attr, const Record& record);
 
+/// A record that names the event, if it has ids.
+void put_event_name(ByteWriter& out, const Event& event);
+
 std::vector<u8> encode_build_ids(const std::vector<BuildIdEntry>& entries);
 
 /// All that surrounds a recording's records.

@@ -4,42 +4,26 @@
 LINUX is a folder with vmlinuz and overlay.ko. OUT gets perf.data, which is a folder with kcore_dir; symfs, the guest's
 files; and truth, the address of each instruction that retired, in 8 bytes. See docs/simulator.md.
 """
-import re
 import shutil
 import struct
-import subprocess
 import sys
-import tarfile
 import tempfile
 from pathlib import Path
 
 import execution
+from emulator import boot, compile_c, copy_programs
 from pt_encoder import PtEncoder
 
-HERE = Path(__file__).resolve().parent
 HOST_PROGRAMS = ["/usr/bin/perf", "/bin/tar", "/bin/true"]
 PT_FORMAT = {"pt": "0", "cyc": "1", "mtc": "9", "tsc": "10", "noretcomp": "11", "branch": "13"}
 PT_SYSFS = {"type": "77", "max_nonturbo_ratio": "20", "caps/mtc": "0", "caps/psb_cyc": "0",
             **{f"format/{term}": f"config:{bit}" for term, bit in PT_FORMAT.items()}}
-# On a busy host the kernel would fail to measure its timers, and then distrust the TSC.
-KERNEL_ARGUMENTS = "console=ttyS0 quiet panic=-1 tsc=reliable tsc_early_khz=2000000 no_timer_check cryptomgr.notests"
-DISK_BYTES = 256 << 20
-TIMEOUT_SECONDS = 900
-
-
-def compile_c(source: str, output: Path, *flags: str) -> None:
-    subprocess.run(["gcc", "-O1", "-Wall", "-Wextra", "-Werror", f"-I{HERE.parent.parent}", HERE / source, *flags,
-                    "-o", output], check=True)
 
 
 def make_root(linux: Path, root: Path) -> None:
     for folder in "proc sys dev out lower upper work merged".split():
         (root / folder).mkdir(parents=True)
-    libraries = subprocess.run(["ldd", *HOST_PROGRAMS], check=True, capture_output=True, text=True).stdout
-    for path in {*HOST_PROGRAMS, *re.findall(r"(/\S+) \(0x", libraries)}:
-        copy = root / path[1:]
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(path, copy)
+    copy_programs(HOST_PROGRAMS, root)
     for name, text in PT_SYSFS.items():
         file = root / "pmus/intel_pt" / name
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -50,24 +34,10 @@ def make_root(linux: Path, root: Path) -> None:
     compile_c("guest/mock_pmu.c", root / "mock_pmu.so", "-shared", "-fPIC")
 
 
-def boot(linux: Path, root: Path, scratch: Path) -> None:
+def run_job(linux: Path, root: Path, scratch: Path) -> None:
     """Leaves the plugin's log and the guest's /out in `scratch`."""
     compile_c("plugin.c", scratch / "plugin.so", "-shared", "-fPIC")
-    names = "".join(f"{path.relative_to(root)}\n" for path in sorted(root.rglob("*")))
-    subprocess.run(["cpio", "--create", "--quiet", "--format=newc", "--owner=+0:+0", "-O", scratch / "initrd"],
-                   input=names, text=True, cwd=root, check=True)
-    with open(scratch / "disk", "wb") as disk:
-        disk.truncate(DISK_BYTES)
-    # This cpu, as QEMU emulates it, makes the kernel use page table isolation, retpolines and RSB filling.
-    qemu = subprocess.run(
-        ["timeout", str(TIMEOUT_SECONDS), "qemu-system-x86_64", "-accel", "tcg", "-cpu", "Cascadelake-Server",
-         "-m", "768M", "-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot",
-         "-kernel", linux / "vmlinuz", "-initrd", "initrd", "-append", KERNEL_ARGUMENTS,
-         "-drive", "file=disk,format=raw,if=none,id=disk", "-device", "nvme,drive=disk,serial=1",
-         "-d", "int", "-D", "interrupts.log", "-plugin", "./plugin.so"],
-        cwd=scratch, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace")
-    with tarfile.open(scratch / "disk") as results:
-        results.extractall(scratch)
+    qemu = boot(linux, root, scratch, "-d", "int", "-D", "interrupts.log", "-plugin", "./plugin.so")
     if qemu.returncode != 0 or not (scratch / "clock").exists():
         sys.exit(f"{qemu.stdout}\nThe emulated machine made no recording; QEMU's status is {qemu.returncode}.")
 
@@ -103,7 +73,7 @@ def main(linux: Path, out: Path) -> None:
     make_root(linux, root)
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        boot(linux, root, scratch)
+        run_job(linux, root, scratch)
         entries = execution.read_entries(scratch / "executed.log")
         encoder = PtEncoder(execution.clock_offset(entries, (scratch / "clock").read_bytes()))
         shutil.move(scratch / "perf.data", out)

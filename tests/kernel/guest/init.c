@@ -4,29 +4,16 @@
 #include <linux/seccomp.h>
 #include <stddef.h>
 #include <sys/auxv.h>
-#include <sys/mount.h>
 #include <sys/prctl.h>
-#include <sys/reboot.h>
 #include <sys/socket.h>
 
-#include "tests/kernel/guest/guest.h"
+#include "tests/kernel/guest/init.h"
 
 static void mount_all(void) {
-  MUST(mount("proc", "/proc", "proc", 0, NULL));
-  MUST(mount("sysfs", "/sys", "sysfs", 0, NULL));
-  MUST(mount("devtmpfs", "/dev", "devtmpfs", 0, NULL));
+  mount_system();
   MUST(mount("/pmus", "/sys/bus/event_source/devices", NULL, MS_BIND, NULL));
-  MUST(syscall(SYS_finit_module, MUST(open("/overlay.ko", O_RDONLY)), "", 0));
+  load_module("/overlay.ko");
   MUST(mount("overlay", "/merged", "overlay", 0, "lowerdir=/lower,upperdir=/upper,workdir=/work"));
-}
-
-// The kernel refines the TSC's frequency a second after it boots. perf reads the frequency only once.
-static void await_final_clock(void) {
-  for (char name[16] = ""; strcmp(name, "tsc\n") != 0; usleep(50000)) {
-    const int file = MUST(open("/sys/devices/system/clocksource/clocksource0/current_clocksource", O_RDONLY));
-    name[MUST(read(file, name, sizeof name - 1))] = '\0';
-    MUST(close(file));
-  }
 }
 
 // It looks at an argument, as container profiles do. Otherwise the kernel would cache its answers and never run it.
@@ -67,7 +54,5 @@ int main(void) {
                 "/out/perf.data", "/job", NULL});
   MUST(unsetenv("LD_PRELOAD"));
   save_vdso();
-  run((char*[]){"/bin/tar", "--create", "--numeric-owner", "--file=/dev/nvme0n1", "--directory=/out", ".", NULL});
-  sync();
-  MUST(reboot(RB_AUTOBOOT));
+  save_results_and_stop();
 }
