@@ -73,4 +73,7 @@ if(PTDECODE_PYTHON)
     set_tests_properties(python_${suite}_test PROPERTIES
       ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;PTDECODE_BUILD=${PROJECT_BINARY_DIR};DEBUGINFOD_URLS=")
   endforeach()
+  add_test(NAME probe_test
+    COMMAND Python3::Interpreter -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/record/probe_test.py)
+  set_tests_properties(probe_test PROPERTIES ENVIRONMENT PTDECODE_BUILD=${PROJECT_BINARY_DIR})
 endif()

@@ -14,6 +14,7 @@
 #include "ptdecode/errors.h"
 #include "tools/command.h"
 #include "tools/record_destination.h"
+#include "tools/record_probe.h"
 #include "tools/terminal.h"
 
 namespace ptdecode::tools {
@@ -68,6 +69,22 @@ std::string advice_for(const Refusal& refusal) {
 
 class MakeRecording final : public Command {
   void declare(Options& options) override {
+    options.program("PROGRAM", options_.target.program,
+                    "The program and its arguments, after --. With -p, -t or -a it only says how long");
+    options.value("-o,--output", "FILE", output_, "The recording (default: perf.data); - for standard output");
+    options.value("--seconds", "N", options_.seconds, "Stop recording after so long");
+    Options for_this_machine;
+    declare_events_and_targets(for_this_machine);
+    // So that --probe can refuse what it would otherwise ignore.
+    options.adopt(for_this_machine, [this](const Options::Option& option) { local_option_ = option.names; });
+    probe_.declare(options);
+    options.example("-- ./program", "Trace a program, with the best settings that the machine allows");
+    options.example("--snapshot -- ./crashes", "Keep only the last moments, for ptdecode history");
+    options.example("--on report_timeout --triggers 1 -- ./server", "The moments before a function is first called");
+    options.example("-e cpu-clock -g -- ./program", "Ordinary samples, which need no trace hardware");
+  }
+
+  void declare_events_and_targets(Options& options) {
     recorder::TargetOptions& target = options_.target;
     recorder::EventOptions& events = options_.events;
     recorder::SnapshotOptions& snapshots = options_.snapshots;
@@ -76,13 +93,9 @@ class MakeRecording final : public Command {
       options_.rings = {parse_ring_size(text.substr(0, comma)),
                         parse_ring_size(text.substr(std::min(comma + 1, text.size())))};
     };
-    options.program("PROGRAM", target.program,
-                    "The program and its arguments, after --. With -p, -t or -a it only says how long");
-    options.value("-o,--output", "FILE", output_, "The recording (default: perf.data); - for standard output");
     options.list("-p,--pid", "PIDS", target.processes, "Record these running processes, and what they start");
     options.list("-t,--tid", "TIDS", target.threads, "Record only these running threads");
     options.flag("-a,--all-cpus", target.all_cpus, "Record all that runs");
-    options.value("--seconds", "N", options_.seconds, "Stop recording after so long");
     options.value("-e,--event", "EVENTS", events.names,
                   "Events to sample, or a trace unit (default: the best trace unit)");
     options.choices(
@@ -101,13 +114,15 @@ class MakeRecording final : public Command {
     options.value("-m,--mmap-pages", "DATA[,TRACE]", set_rings, "The buffers of each cpu, such as 1M,64M or ,64M");
     options.flag("--per-thread", target.per_thread, "Buffers for each thread instead; later threads are left out");
     options.flag("--bundle", bundle_, "Also pack the recording and its binaries, as FILE.tar.zst");
-    options.example("-- ./program", "Trace a program, with the best settings that the machine allows");
-    options.example("--snapshot -- ./crashes", "Keep only the last moments, for ptdecode history");
-    options.example("--on report_timeout --triggers 1 -- ./server", "The moments before a function is first called");
-    options.example("-e cpu-clock -g -- ./program", "Ordinary samples, which need no trace hardware");
   }
 
   int run() override {
+    if (!(options_.seconds >= 0)) throw BadOption("--seconds must be positive");
+    if (probe_.chosen()) {
+      if (!options_.target.program.empty()) throw BadOption("--probe does not go with a program");
+      if (!local_option_.empty()) throw BadOption("--probe does not go with " + local_option_);
+      return probe_.run(output_, options_.seconds);
+    }
     settle_options();
     std::optional<recorder::RecordSummary> summary;
     int status = 0;
@@ -149,7 +164,6 @@ class MakeRecording final : public Command {
       throw BadOption(
           "-F and -g are for samples, so add -e cpu-clock or -e cycles; a trace has all calls in it anyway");
     }
-    if (!(options_.seconds >= 0)) throw BadOption("--seconds must be positive");
     if (!(snapshots.sample_seconds > 0)) throw BadOption("--keep must be positive");
     std::error_code unknown;
     options_.uses_standard_output = output_ == "-" || std::filesystem::equivalent(output_, "/dev/stdout", unknown);
@@ -247,6 +261,8 @@ class MakeRecording final : public Command {
   recorder::RecordOptions options_;
   std::string output_;
   bool bundle_ = false;
+  ProbeRecording probe_;
+  std::string local_option_;  ///< one that was given, and means nothing for a probe
 };
 
 const Registration kRecord("record", "Record a trace or samples, with a flight recorder", make_command<MakeRecording>);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -32,7 +33,7 @@ const bool kErrorIsTerminal = isatty(STDERR_FILENO) != 0;
 pid_t pager = -1;
 int terminal = -1;  ///< what standard output was before the pager
 bool printed = false;
-bool bar_shown = false;
+size_t progress_width = 0;  ///< of the bar or status that is shown
 Clock::time_point next_draw = Clock::now() + kQuietStart;
 
 bool is_dumb() {
@@ -134,13 +135,20 @@ void show_progress(std::uint64_t done, std::uint64_t total) {
   next_draw = Clock::now() + kRedrawEvery;
   const double share = std::min(1.0, static_cast<double>(done) / static_cast<double>(total));
   const std::string filled(static_cast<size_t>(share * kBarWidth), '#');
-  std::fputs(fmt::format("\rdecoding [{:<{}}] {:3.0f}%", filled, kBarWidth, 100 * share).c_str(), stderr);
-  bar_shown = true;
+  show_status(fmt::format("decoding [{:<{}}] {:3.0f}%", filled, kBarWidth, 100 * share));
+}
+
+void show_status(std::string_view line) {
+  if (!kErrorIsTerminal) return;
+  winsize window{};  // a line that wraps cannot be drawn over
+  if (ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col != 0) line = line.substr(0, window.ws_col - 1);
+  progress_width = std::max(progress_width, line.size());
+  std::fputs(fmt::format("\r{:<{}}", line, progress_width).c_str(), stderr);
 }
 
 void hide_progress() {
-  if (bar_shown) std::fputs(fmt::format("\r{:{}}\r", "", kBarWidth + 16).c_str(), stderr);
-  bar_shown = false;
+  if (progress_width != 0) std::fputs(fmt::format("\r{:{}}\r", "", progress_width).c_str(), stderr);
+  progress_width = 0;
 }
 
 }  // namespace ptdecode::tools

@@ -27,6 +27,9 @@ bool use_colour();
 
 /// Draws a bar on standard error, if that is a terminal and the run is long. It serves as DecodeOptions::progress.
 void show_progress(std::uint64_t done, std::uint64_t total);
+
+/// The same for a line of text, which appears at once.
+void show_status(std::string_view line);
 void hide_progress();
 
 }  // namespace ptdecode::tools

@@ -139,6 +139,56 @@ struct Columns {
   }
 };
 
+/// The comments "# KEY: VALUE" with which `record --probe` begins its files.
+class RecorderNotes {
+ public:
+  void take(std::string_view line, const std::string& name) {
+    const size_t colon = line.find(": ");
+    if (!line.starts_with("# ") || colon == std::string_view::npos) return;
+    const std::string_view key = line.substr(2, colon - 2);
+    const std::string_view value = trimmed(line.substr(colon + 2));
+    if (key == "ptdecode-pc-samples") {
+      if (number(value, 10) > 1) throw BadInput(name + " was written by a newer ptdecode");
+      present_ = true;
+    }
+    if (!present_) return;
+    if (key == "cut-short") cut_short_ = value;
+    // They add up, as the rows do, when files are joined. No true count is near the limit.
+    counts_[std::string(key)] += std::min(number(value, 10).value_or(0), u64{1} << 48);
+  }
+
+  bool present() const { return present_; }
+
+  /// What the rows do not tell. `awake` is their sum.
+  std::vector<std::string> warnings(u64 awake) {
+    std::vector<std::string> lines;
+    const double all = static_cast<double>(awake) +
+                       static_cast<double>(counts_["asleep"] + counts_["halted"] + counts_["without-address"]);
+    const auto left_out = [&](const char* key, const char* what) {
+      if (const u64 count = counts_[key]) {
+        lines.push_back(
+            fmt::format("{} more samples ({:.1f}% of all) {}", count, 100 * static_cast<double>(count) / all, what));
+      }
+    };
+    left_out("asleep", "found the core asleep");
+    left_out("halted", "found the core halted");
+    left_out("without-address", "have no address");
+    if (const u64 count = counts_["misplaced-sleep"]) {
+      lines.push_back(fmt::format("about {} of the reported samples were taken in sleep", count));
+    }
+    if (const u64 count = counts_["failed-reads"]) {
+      lines.push_back(fmt::format("{} reads through the probe failed, and their time is missing", count));
+    }
+    if (!cut_short_.empty()) lines.push_back("the samples end early: " + cut_short_);
+    return lines;
+  }
+
+ private:
+  bool present_ = false;
+  std::map<std::string, u64> counts_;
+  std::string cut_short_;
+};
+
 class PcLineReader {
  public:
   explicit PcLineReader(const std::string& name) : name_(name) {}
@@ -162,8 +212,9 @@ class PcLineReader {
     take_fields(shaped ? cells : words, shaped ? *cell_columns_ : word_columns_);
   }
 
-  PcSamples finish() {
-    if (samples_.counts.empty()) {
+  PcSamples finish(RecorderNotes& notes) {
+    samples_.warnings = notes.warnings(total_);
+    if (samples_.counts.empty() && !notes.present()) {
       throw BadInput(name_ + " is no gmon.out, and has no line with a hex address and a count");
     }
     return std::move(samples_);
@@ -215,8 +266,12 @@ class PcLineReader {
 PcSamples parse_pc_text(std::string_view text, const std::string& name) {
   require_text(text, name + " is no gmon.out, and");
   PcLineReader reader(name);
-  for_each_line(text, [&](std::string_view line, size_t number) { reader.take(normalised(line), number); });
-  return reader.finish();
+  RecorderNotes notes;
+  for_each_line(text, [&](std::string_view line, size_t number) {
+    notes.take(line, name);
+    reader.take(normalised(line), number);
+  });
+  return reader.finish(notes);
 }
 
 }  // namespace ptdecode::report
