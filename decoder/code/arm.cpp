@@ -107,6 +107,17 @@ Instruction decode_t16(u32 half) {
   return narrow(BranchKind::None);
 }
 
+/// The low-overhead loops of Armv8.1-M. On other cores these encodings are undefined.
+Instruction decode_t32_loop(u32 word) {
+  if ((word & 0xff80f000) != 0xf000c000) return wide(BranchKind::None);
+  const i32 distance = 4 * field(word, 1, 10) + 2 * field(word, 11, 1);
+  const u32 form = field(word, 20, 3);
+  if (field(word, 16, 4) == kPc && form < 3) {  // LE and LETP; without the count, LE always branches
+    return wide(form == 2 ? BranchKind::Jump : BranchKind::Conditional, -distance);
+  }
+  return form <= 4 ? wide(BranchKind::Conditional, distance) : wide(BranchKind::None);  // WLSTP, WLS
+}
+
 /// The group of branches and miscellaneous control. `word` has the first halfword in its high bits.
 Instruction decode_t32_control(u32 word, u64 offset) {
   const u32 sign = field(word, 26, 1);
@@ -118,7 +129,7 @@ Instruction decode_t32_control(u32 word, u64 offset) {
     const u32 high = sign << 2 | (j1 ^ sign ^ 1) << 1 | (j2 ^ sign ^ 1);
     const i32 displacement = 2 * signed_field(high << 21 | field(word, 16, 10) << 11 | field(word, 0, 11), 0, 24);
     if (stays_thumb) return wide(links ? BranchKind::Call : BranchKind::Jump, displacement);
-    if ((word & 1) != 0) return wide(BranchKind::None);
+    if ((word & 1) != 0) return decode_t32_loop(word);
     return wide(BranchKind::Call, displacement - static_cast<i32>(offset & 2), kExchanges);
   }
   if (field(word, 23, 3) != 7) {

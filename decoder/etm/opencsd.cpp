@@ -35,13 +35,6 @@ u32 versioned_idr1(const Unit& unit) {
   return (unit.idr1 & ~0xff0U) | major << 8 | (unit.devarch >> 16 & 15) << 4;
 }
 
-bool is_call(const Unit& unit, u32 exception) {
-  constexpr u32 kV4Call = 2;
-  constexpr u32 kV3Smc = 2;
-  constexpr u32 kV3Svc = 10;
-  return unit.is_v4() ? exception == kV4Call : exception == kV3Smc || exception == kV3Svc;
-}
-
 /// OpenCSD 1.3 takes the newest A64 branches for plain instructions, so it is shown older ones that trace alike.
 u32 as_older_a64(u32 word) {
   constexpr u32 kRet = 0xd65f03c0;
@@ -113,7 +106,7 @@ struct OpenCsd::Callbacks {
     }
     Element& element = self.add(Element::Kind::Exception, index);
     element.address = resume;
-    element.call = is_call(self.unit_, exception.exception_number);
+    element.call = self.unit_.is_call(exception.exception_number);
     element.taken = exception.excep_ret_addr_br_tgt != 0;
   }
 
@@ -225,10 +218,12 @@ void OpenCsd::create(int flags) {
   if (tree_ == nullptr) return;
 
   const Unit& u = unit_;
-  const ocsd_etmv3_cfg v3{u.idr0, u.config, u.idr1, kTraceId, ARCH_V7, profile_CortexA};
+  const ocsd_core_profile_t profile = u.is_m_profile() ? profile_CortexM : profile_CortexA;
+  const bool is_v8m = (u.idr1 >> 4 & 15) >= 2;  // it came with ETMv4.2
+  const ocsd_arch_version_t arch = !u.is_m_profile() ? ARCH_AA64 : is_v8m ? ARCH_V8 : ARCH_V7;
+  const ocsd_etmv3_cfg v3{u.idr0, u.config, u.idr1, kTraceId, ARCH_V7, profile};
   const ocsd_ptm_cfg ptm{u.idr0, u.config, u.idr1, kTraceId, ARCH_V7, profile_CortexA};
-  const ocsd_etmv4_cfg v4{u.idr0,   versioned_idr1(u), u.idr2,    u.idr8,         0, 0, 0, 0, 0,
-                          u.config, kTraceId,          ARCH_AA64, profile_CortexA};
+  const ocsd_etmv4_cfg v4{u.idr0, versioned_idr1(u), u.idr2, u.idr8, 0, 0, 0, 0, 0, u.config, kTraceId, arch, profile};
   const std::pair<const char*, const void*> decoders[] = {
       {OCSD_BUILTIN_DCD_ETMV3, &v3}, {OCSD_BUILTIN_DCD_PTM, &ptm}, {OCSD_BUILTIN_DCD_ETMV4I, &v4}};
   const auto [name, config] = decoders[static_cast<size_t>(std::min(u.protocol, Protocol::EtmV4))];

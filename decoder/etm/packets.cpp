@@ -116,6 +116,7 @@ Packet PacketParser::parse(const u8*& at, const Unit& unit) {
     case 0x00: return {parse_extension(at)};
     case 0x01: return parse_trace_info(at, unit);
     case 0x04: return {PacketKind::TraceOn};
+    case 0x05: return {unit.is_m_profile() ? PacketKind::Ignored : PacketKind::Bad};  // a return to secure code
     case 0x06: return parse_exception(at, unit);
     case 0x07: return {PacketKind::Ignored};  // an exception return, which the code shows too
     case kInstrumentationHeader:

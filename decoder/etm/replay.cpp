@@ -156,7 +156,8 @@ class Replay {
     const Follower::State& now = follower_.state();
     const u64 resume = element.address != 0 ? element.address : now.located ? now.address : 0;
     find_time();
-    if (segment_.unit->is_v4() && last_was_range_ && now.located && !element.taken) follower_.run_until(resume, false);
+    const bool reaches_resume = segment_.unit->is_v4() && !element.taken && !segment_.unit->is_tail_chain(resume);
+    if (reaches_resume && last_was_range_ && now.located) follower_.run_until(resume, false);
     if (resume != 0 || now.running) follower_.exception(element.call, resume);
   }
 

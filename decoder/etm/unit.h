@@ -25,6 +25,25 @@ struct Unit {
   /// of data or of conditional instructions. All of Arm's application cores trace so.
   bool is_plain_v4() const { return is_v4() && idr8 == 0 && (config & 0x36706) == 0; }
 
+  /// Whether it traces a Cortex-M. In ETMv4 those have 32-bit addresses and neither context ids nor VMIDs. In ETMv3
+  /// they have the alternative encoding of branches and no security extensions.
+  bool is_m_profile() const {
+    return protocol == Protocol::EtmV4 ? (idr2 & 0x7fff) == 4 : protocol == Protocol::EtmV3 && (idr0 >> 19 & 3) == 2;
+  }
+
+  /// Whether the exception is SVC or its kin.
+  bool is_call(u32 exception) const {
+    constexpr u32 kMProfileSvc = 11;
+    constexpr u32 kV4Call = 2;
+    constexpr u32 kV3Smc = 2;
+    constexpr u32 kV3Svc = 10;
+    if (is_m_profile()) return exception == kMProfileSvc;
+    return is_v4() ? exception == kV4Call : exception == kV3Smc || exception == kV3Svc;
+  }
+
+  /// When a Cortex-M goes from one handler straight to the next, the exception has this in place of a return address.
+  bool is_tail_chain(u64 resume) const { return is_m_profile() && resume == 0xfffffffe; }
+
   /// A kernel that runs at EL2 has the thread id traced as the VMID.
   bool thread_in_vmid() const { return is_v4() && (configured(7) || configured(15)); }
   bool thread_in_context_id() const { return is_v4() ? configured(6) && !thread_in_vmid() : (config >> 14 & 3) == 3; }

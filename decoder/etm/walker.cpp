@@ -6,7 +6,6 @@
 namespace ptdecode::etm {
 namespace {
 
-constexpr u32 kCallException = 2;
 constexpr size_t kWindowSize = 32 << 10;
 constexpr size_t kLookAhead = 128;  // how far tracing that begins looks for its time
 constexpr size_t kMargin = kLookAhead + PacketParser::kLongestPacket;
@@ -188,13 +187,13 @@ class AtomWalker {
   void take_exception(const Packet& packet) {
     if (!state_.parser.has_context()) return;
     const u64 resume = state_.parser.address();
-    if (packet.at_target) {
+    if (packet.at_target || unit_.is_tail_chain(plain(resume))) {
       if (state_.awaits_target && !state_.returns.empty() && state_.returns.top() == resume) state_.returns.pop();
       jump(resume);
     }
     find_time();
     if (settle_target() && !follower_.run_until(plain(resume), false)) lose_track();
-    follower_.exception(packet.value == kCallException, plain(resume));
+    follower_.exception(unit_.is_call(packet.value), plain(resume));
   }
 
   /// An instruction without an atom has run.
