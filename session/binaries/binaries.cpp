@@ -67,15 +67,22 @@ Mapping by_address(const Mapping& range, const Binary* binary) { return {range.s
 
 class RawMemory final : public NamedBinary {
  public:
-  RawMemory() : NamedBinary(std::string(kRawMemory), std::string(kRawMemory), false) {}
+  explicit RawMemory(bool has_reader)
+      : NamedBinary(std::string(kRawMemory), std::string(kRawMemory), false), has_reader_(has_reader) {}
 
   Bytes peek(u64 /*offset*/) const override { return {}; }
   Symbol symbol(u64 /*offset*/) const override { return {}; }
 
  private:
   std::optional<BinaryProblem> lack() const override {
+    if (!has_reader_) {
+      return BinaryProblem{.cause = "the trace ran code that was not supplied with it",
+                           .remedy = "import it again with that code, at the address at which it ran"};
+    }
     return BinaryProblem{.cause = "the trace ran code that is in no mapping, and that read_code did not give"};
   }
+
+  bool has_reader_;
 };
 
 }  // namespace
@@ -216,7 +223,8 @@ Mapping Binaries::user_mapping(i32 pid, std::string_view path, Bytes build_id, M
                             !impl_->anonymous(pid)->map_path().empty();
   if (is_anonymous(path) || is_jit_memfd) return by_address(recorded, impl_->anonymous(pid));
   if (path == kRawMemory)
-    return by_address(recorded, impl_->intern("memory", [] { return std::make_unique<RawMemory>(); }));
+    return by_address(recorded,
+                      impl_->intern("memory", [&] { return std::make_unique<RawMemory>(!!impl_->supplied); }));
   if (path == kVdso) {
     const std::string_view name = recorded.end <= u64{1} << 32 ? impl_->low_vdso_name() : kVdso;
     return {recorded.start, recorded.end, 0, impl_->file_binary(impl_->wanted_vdso(name, build_id))};

@@ -100,7 +100,9 @@ class EtmFormat final : public TraceFormat {
                      "between two AUX records, all is taken for the last one's",
                      "record with contextid=1, outside any pid namespace"});
     }
-    if (has_timestamps_ && !same_counter_) {
+    if (has_timestamps_ && !same_counter_ && !has_record_times() && !data_.time_conversion()) {
+      all.push_back({Note, "the recording has no clock, so times are the trace's own counts"});
+    } else if (has_timestamps_ && !same_counter_) {
       all.push_back({Undecoded, "the trace's timestamps are not from perf's clock, so times are the trace's own counts",
                      "if they are from the kernel's counter after all, add T to --itrace"});
     }

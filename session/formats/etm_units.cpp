@@ -51,7 +51,7 @@ void EtmUnits::read_unit(ByteReader& words, u64 version) {
   if (magic == kEtmV3Magic) {
     unit.idr1 = registers[2];
     unit.idr0 = registers[3];
-    unit.protocol = (unit.idr0 >> 8 & 15) == 3 ? etm::Protocol::Ptm : etm::Protocol::EtmV3;
+    unit.protocol = v3_protocol_of(unit.idr0);
   } else {
     unit.protocol = magic == kEtmV4Magic ? etm::Protocol::EtmV4 : etm::Protocol::Ete;
     unit.idr0 = registers[2];

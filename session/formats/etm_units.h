@@ -15,6 +15,11 @@ inline constexpr u64 kEtmV3Magic = 0x3030303030303030;
 inline constexpr u64 kEtmV4Magic = 0x4040404040404040;
 inline constexpr u64 kEteMagic = 0x5050505050505050;
 
+/// Of a unit with kEtmV3Magic, by its ETMIDR.
+inline etm::Protocol v3_protocol_of(u32 idr) {
+  return (idr >> 8 & 15) == 3 ? etm::Protocol::Ptm : etm::Protocol::EtmV3;
+}
+
 class EtmUnits {
  public:
   /// Throws std::runtime_error if the recording's AUXTRACE_INFO cannot be used.

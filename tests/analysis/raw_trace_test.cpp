@@ -78,11 +78,7 @@ TEST(RawTrace, EtmDecodesBareAndInFrames) {
   const OpenOptions code = memory(0x1000, "1f2003d5 e1ffff54 c0035fd6");
   const std::vector<u8> bare =
       from_hex(v4::sync() + v4::trace_on(0x1000, 77) + v4::atoms("ENE") + v4::address(0x1000) + v4::atoms("N"));
-  std::vector<u8> frames;
-  for (const u8 byte : bare) {  // an id, one byte of its trace, and then the id of padding
-    frames.insert(frames.end(), {0x21, byte, 0x01});
-    frames.resize(frames.size() + 13);
-  }
+  const std::vector<u8> frames = v4::in_frames(bare, 0x10);
   const etm::Unit unit = v4::unit();
   RawEtm etm{RawEtm::Protocol::EtmV4, unit.config, unit.idr0, unit.idr1, unit.idr2};
   EXPECT_THAT(branches(open_raw(bare, {etm}, code)), testing::IsSupersetOf({"0>1000", "1004>1000", "1008>1000"}));

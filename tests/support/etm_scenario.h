@@ -62,6 +62,16 @@ inline std::string timestamp(u64 time) {
   return digits + little_endian(time, 1);
 }
 
+/// A formatter's frame for each byte: the id, that byte, and then the id of padding.
+inline std::vector<u8> in_frames(const std::vector<u8>& bytes, u8 id) {
+  std::vector<u8> frames;
+  for (const u8 byte : bytes) {
+    frames.insert(frames.end(), {static_cast<u8>(2 * id + 1), byte, 0x01});
+    frames.resize(frames.size() + 13);
+  }
+  return frames;
+}
+
 }  // namespace ptdecode::test::v4
 
 namespace ptdecode::test {
