@@ -67,7 +67,7 @@ endif()
 
 if(PTDECODE_PYTHON)
   find_package(Python3 REQUIRED)
-  foreach(suite api cluster spe)
+  foreach(suite api cluster spe raw)
     add_test(NAME python_${suite}_test
       COMMAND Python3::Interpreter -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/python/${suite}_test.py)
     set_tests_properties(python_${suite}_test PROPERTIES

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "analysis/readers/block_runs.h"
 #include "analysis/readers/seek.h"
 #include "session/pipeline/flow_cursor.h"
 
@@ -11,14 +12,6 @@ namespace {
 // A batch keeps its flows alive, so it ends at whichever limit comes first.
 constexpr size_t kBatchRuns = 256;
 constexpr size_t kBatchFlows = 2;
-
-/// A run's edges.
-struct RunEdges {
-  const Edge* begin;
-  const Layout* layout;
-  bool ends_taken;
-  u16 more_flags;  ///< of the last block
-};
 
 /// One pass, from a seek to the end.
 class RunCursor {
@@ -52,43 +45,19 @@ class RunCursor {
   }
 
   std::span<const BasicBlock> blocks(const BlockRun& run) {
-    const RunEdges& edges = edges_[&run - runs_.data()];
-    const Layout::Bases bases = edges.layout->bases();
-    expanded_.resize(std::max<size_t>(expanded_.size(), run.block_count));
-    for (u32 i = 0; i < run.block_count; ++i) {
-      const Block& block = blocks_[edges.begin[i]];
-      expanded_[i] = {bases[block.image] + block.offset,
-                      block.starts,
-                      block.size,
-                      block.count,
-                      flags_of(block.kind),
-                      edges.begin[i].taken()};
-    }
-    BasicBlock& last = expanded_[run.block_count - 1];
-    last.taken = edges.ends_taken;
-    last.flags |= edges.more_flags;
-    return {expanded_.data(), run.block_count};
+    return expand_run(run, edges_[&run - runs_.data()], blocks_, expanded_);
   }
 
  private:
   void add(const Step& step) {
     const Stretch& stretch = step.stretch;
     if (stretch.begin == stretch.end || !selects(decode_, traits_, step)) return;
-    const u64 time = traits_.timed ? traits_.conversion.to_ns(step.time) : 0;
-
-    // Without a mark, the stretch ends at a stamped edge, whose first instructions the step counts too.
-    const u32 through = step.instructions_through - (step.mark != nullptr ? 0 : blocks_[*stretch.end].count - 1);
-    const Task& task = stretch.layout->task();
-    BlockRun& run =
-        runs_.emplace_back(BlockRun{step.cpu, task.pid, task.tid, gaps_[step.queue], time, AddressSpace{task.space},
-                                    static_cast<u32>(stretch.end - stretch.begin), through - step.instructions_before});
+    auto [run, edges] = run_of(step, blocks_);
+    run.time = traits_.timed ? traits_.conversion.to_ns(step.time) : 0;
+    run.after_gap = gaps_[step.queue];
     gaps_[step.queue] = false;
-    const BranchOutcome outcome = step.outcome(blocks_, stretch.end - 1);
-    run.target = outcome.to;
-    // On Arm, only the trace tells that an instruction was a system call.
-    const bool plain = flags_of(blocks_[stretch.end[-1]].kind) == 0;
-    const u16 more_flags = plain ? outcome.flags & flags_of(BranchKind::Syscall) : 0;
-    edges_.push_back({stretch.begin, stretch.layout, outcome.taken, more_flags});
+    runs_.push_back(run);
+    edges_.push_back(edges);
     if (std::ranges::find(flows_, *step.flow) == flows_.end()) flows_.push_back(*step.flow);
   }
 

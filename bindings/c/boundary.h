@@ -49,6 +49,11 @@ Options read_options(const Options* given) {
   return options;
 }
 
+/// The C++ forms of arguments. They throw std::invalid_argument.
+std::span<const std::byte> buffer(const void* bytes, size_t size);
+OpenOptions open_options(const ptdecode_open_options* given);
+RawTrace raw_trace(const ptdecode_raw* given);
+
 inline DecodeOptions decode_options(const ptdecode_decode_options& c, const std::atomic<bool>& cancel) {
   DecodeOptions options{.jobs = c.jobs, .cancel = &cancel};
   if (c.first_time != 0 || c.last_time != 0)

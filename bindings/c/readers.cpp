@@ -1,5 +1,5 @@
+#include "bindings/c/blocks.h"
 #include "bindings/c/boundary.h"
-#include "ptdecode/flow.h"
 #include "ptdecode/samples.h"
 
 using namespace ptdecode;
@@ -10,6 +10,8 @@ namespace {
 static_assert(sizeof(ptdecode_stacked_branch) == sizeof(StackedBranch));
 static_assert(PTDECODE_SAMPLE_ERROR == static_cast<int>(Sample::Kind::Error));
 static_assert(PTDECODE_SOURCE_MISSED == static_cast<int>(Operation::Source::Missed));
+
+using c::to_c;
 
 ptdecode_sample to_c(const Sample& s) {
   return {static_cast<uint8_t>(s.kind),
@@ -55,13 +57,6 @@ ptdecode_operation to_c(const Operation& o) {
           o.tag,
           o.non_secure};
 }
-
-ptdecode_run to_c(const BlockRun& r) {
-  return {r.cpu,         r.pid,          r.tid,   r.after_gap, r.time, static_cast<uint64_t>(r.space),
-          r.block_count, r.instructions, r.target};
-}
-
-ptdecode_block to_c(const BasicBlock& b) { return {b.address, b.starts, b.size, b.instructions, b.flags, b.taken}; }
 
 /// Copies, so that the C++ types can grow while these stay as they are.
 template <class From, class To>

@@ -13,6 +13,10 @@ std::span<const T> array(const T* first, size_t count, const char* name) {
   return {count != 0 ? required(first, name) : first, count};
 }
 
+}  // namespace
+
+namespace ptdecode::c {
+
 std::span<const std::byte> buffer(const void* bytes, size_t size) {
   return array(static_cast<const std::byte*>(bytes), size, "bytes");
 }
@@ -45,6 +49,10 @@ RawTrace raw_trace(const ptdecode_raw* given) {
   }
   return raw;
 }
+
+}  // namespace ptdecode::c
+
+namespace {
 
 template <class Open>
 ptdecode_trace* opened(ptdecode_error* error, const Open& open) {

@@ -6,6 +6,7 @@
 #include <chrono>
 
 #include "bindings/python/call_readers.h"
+#include "bindings/python/raw_decoder.h"
 #include "bindings/python/sample_reader.h"
 #include "output/output_file.h"
 #include "ptdecode/calls.h"
@@ -260,6 +261,7 @@ PYBIND11_MODULE(_core, module) {
   module.attr("version") = PTDECODE_VERSION;
   ptdecode::python::define_errors(module);
   ptdecode::python::define_trace(module);
+  ptdecode::python::define_raw_decoder(module);
   ptdecode::python::define_counts(module);
   ptdecode::python::define_stack_profile(module);
 }

@@ -56,7 +56,7 @@ void Interpreter::forget_last_flags() {
 void Interpreter::on_mode(const Packet& packet) {
   Modes& modes = state_.modes;
   if (packet.type == ModeExec) {
-    modes.isa = (packet.payload & 1) != 0 ? Isa::X64 : (packet.payload & 2) != 0 ? Isa::X32 : Isa::X16;
+    modes.isa = isa_of_mode(packet);
     modes.next_interrupts = (packet.payload & 4) != 0;
   } else if (state_.psb == kNever && state_.phase == Phase::Following) {
     modes.aborting = (packet.payload & kAborted) != 0;

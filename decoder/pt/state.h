@@ -49,6 +49,11 @@ struct Modes {
   bool operator==(const Modes&) const = default;
 };
 
+/// Of a MODE.Exec packet.
+inline Isa isa_of_mode(const Packet& packet) {
+  return (packet.payload & 1) != 0 ? Isa::X64 : (packet.payload & 2) != 0 ? Isa::X32 : Isa::X16;
+}
+
 struct Timing {
   TraceClock clock;
   CycleCounter cycles;

@@ -280,6 +280,58 @@ PTDECODE_API void ptdecode_flow_free(ptdecode_flow* flow);
  * itself stays valid. */
 PTDECODE_API const ptdecode_block* ptdecode_flow_blocks(ptdecode_flow* flow, size_t run, ptdecode_error* error);
 
+/* Many buffers of raw trace: see ptdecode/raw_decoder.h. A decoder is for one thread at a time. */
+
+typedef struct ptdecode_raw_decoder ptdecode_raw_decoder;
+
+/* More causes may be added. */
+enum {
+  PTDECODE_GAP_NO_CODE,
+  PTDECODE_GAP_MISMATCH,
+  PTDECODE_GAP_BAD_PACKET,
+  PTDECODE_GAP_OVERFLOW,
+  PTDECODE_GAP_NO_SYNC
+};
+
+typedef struct ptdecode_raw_gap {
+  uint64_t cause; /* PTDECODE_GAP_* */
+  uint64_t address, offset;
+} ptdecode_raw_gap;
+
+typedef struct ptdecode_raw_outcome {
+  uint64_t instructions;
+  const ptdecode_raw_gap* gaps; /* valid until the decoder is next used */
+  size_t gap_count;             /* 0 if the answer is whole */
+} ptdecode_raw_outcome;
+
+typedef struct ptdecode_raw_edge {
+  uint64_t from, to, count;
+} ptdecode_raw_edge;
+
+/* The `context` of the options must outlive the decoder. */
+PTDECODE_API ptdecode_raw_decoder* ptdecode_raw_decoder_new(const ptdecode_raw* raw,
+                                                            const ptdecode_open_options* options,
+                                                            ptdecode_error* error);
+PTDECODE_API void ptdecode_raw_decoder_free(ptdecode_raw_decoder* decoder);
+
+/* Each of these three decodes a buffer, and fills in `outcome` unless that is NULL. This one passes each run with its
+ * `block_count` blocks, which are valid during the call. */
+PTDECODE_API int ptdecode_raw_flow(ptdecode_raw_decoder* decoder, const void* bytes, size_t size,
+                                   void (*each)(void* context, const ptdecode_run* run, const ptdecode_block* blocks),
+                                   void* context, ptdecode_raw_outcome* outcome, ptdecode_error* error);
+
+/* Returns how many edges `*edges` has. They are valid until the decoder is next used. */
+PTDECODE_API ptrdiff_t ptdecode_raw_edges(ptdecode_raw_decoder* decoder, const void* bytes, size_t size,
+                                          const ptdecode_raw_edge** edges, ptdecode_raw_outcome* outcome,
+                                          ptdecode_error* error);
+
+/* Adds to the bitmap, which it does not clear. */
+PTDECODE_API int ptdecode_raw_bitmap(ptdecode_raw_decoder* decoder, const void* bytes, size_t size, uint8_t* bitmap,
+                                     size_t bitmap_size, ptdecode_raw_outcome* outcome, ptdecode_error* error);
+
+PTDECODE_API int ptdecode_raw_invalidate(ptdecode_raw_decoder* decoder, uint64_t address, uint64_t size,
+                                         ptdecode_error* error);
+
 /* Entering and leaving functions */
 
 enum { PTDECODE_CALL_ENTER, PTDECODE_CALL_LEAVE };

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 version: str
@@ -58,6 +59,18 @@ class SampleReader:
 class CallEventReader:
     def __init__(self, trace: Trace, choice: Choice, inlines: bool, /) -> None: ...
     def rows(self) -> list[tuple[Any, ...]]: ...
+
+
+class RawDecoder:
+    def __init__(self, protocol: int, settings: list[int], mappings: list[tuple[bytes, int, int, int]],
+                 read_memory: Callable[[int, int], Any] | None, /) -> None: ...
+
+    def flow(self, trace: Any, visit: Callable[[int, bool, int, int, list[tuple[Any, ...]]], object],
+             /) -> tuple[int, list[tuple[int, int, int]]]: ...
+
+    def edges(self, trace: Any, /) -> tuple[list[tuple[int, int, int]], tuple[int, list[tuple[int, int, int]]]]: ...
+    def bitmap(self, trace: Any, bitmap: Any, /) -> tuple[int, list[tuple[int, int, int]]]: ...
+    def invalidate(self, address: int, size: int, /) -> None: ...
 
 
 class Counts:
