@@ -108,6 +108,7 @@ bool LegFollower::follow(Bytes trace, Checkpoint& from) {
 bool LegFollower::run(const Checkpoint& from) {
   now_ = from;
   next_isa_ = from.isa;
+  last_end_ = from.ip;
   returns_.clear();
   if (from.phase == Phase::Searching) {
     const std::optional<size_t> psb = find_psb(trace_.subspan(from.position));
@@ -161,6 +162,7 @@ bool LegFollower::run(const Checkpoint& from) {
     leg = resume_after_returns(leg, closer, to);
   }
   if (leg == nullptr) return false;
+  last_end_ = leg->end;
   now_.ip = closer != 0 ? to : leg->end;
   now_.phase = kPhaseAfter[closer];
   return true;
@@ -272,6 +274,8 @@ bool LegFollower::take_psb() {
     now_.phase = Phase::Following;
   } else if (now_.phase == Phase::Searching) {
     now_.phase = Phase::Off;
+  } else if (now_.phase == Phase::Off && now_.ip == 0) {
+    now_.ip = last_end_;  // the Interpreter stays where tracing ended, and its errors show that
   }
   now_.isa = next_isa_;
   return true;

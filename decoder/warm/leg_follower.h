@@ -64,6 +64,7 @@ class LegFollower {
   i64 hit_ = 1;  ///< -1 while hits are taken back
   Checkpoint now_;
   Isa next_isa_ = Isa::X64;  ///< of the last MODE.Exec, which holds from the next target on
+  u64 last_end_ = 0;         ///< of the last leg
   Returns returns_;
 };
 

@@ -88,6 +88,7 @@ bool LegLearner::leave_to(u64 target) {
   const Block* const last = walk(kNever, leaves);
   if (last == nullptr || (is_direct(last->kind) && !leaves(*last) && ip_ + last->size != target)) return false;
   run(target);
+  if (target == 0) ip_ = path_.transfers.back().from;
   return true;
 }
 

@@ -104,6 +104,7 @@ TEST_F(WarmDecoding, TellsOfEveryGap) {
   EXPECT_THAT(gaps(PtPackets().tnt("T").sync(0x1000).tnt("T")), is(Cause::NoSync));
   EXPECT_THAT(gaps(PtPackets().sync(0x1000).tnt("T").ovf().fup(0x1000).tnt("T")), is(Cause::Overflow));
   EXPECT_THAT(gaps(PtPackets().sync(0x1000).tip(0x1000)), is(Cause::Mismatch));
+  EXPECT_THAT(gaps(PtPackets().sync(0x100a).pgd().sync().tnt("T")), ElementsAre(RawGap{Cause::Mismatch, 0x100a, 48}));
   EXPECT_THAT(gaps(PtPackets().sync(0x1000).raw("0299").sync(0x1000)), is(Cause::BadPacket));
   EXPECT_THAT(gaps(PtPackets().sync(0x1008).tip(0x5000).tnt("T")), ElementsAre(RawGap{Cause::NoCode, 0x5000, 34}));
 }
