@@ -1,8 +1,18 @@
 #include "record/collector.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace ptdecode::recorder {
+namespace {
+
+/// Of one ring. More go to the file, though their trace may never be wanted.
+constexpr size_t kMostWaitingSwitchBytes = 8 << 20;
+
+/// How often `revive_trace` enables a trace after it has been drained.
+constexpr int kRevivals = 20;
+
+}  // namespace
 
 Collector::Collector(const EventPlan& plan, const SnapshotOptions& snapshots,
                      const std::optional<TimeConversion>& clock, EventRings& rings, RecordingFile& file,
@@ -13,13 +23,17 @@ Collector::Collector(const EventPlan& plan, const SnapshotOptions& snapshots,
       build_ids_(build_ids),
       summary_(summary),
       clock_(clock),
-      sample_window_(std::min(snapshots.sample_seconds, 1e9) * 1e9),
-      most_triggers_(snapshots.most_triggers != 0 ? snapshots.most_triggers : kNever) {
+      most_triggers_(snapshots.most_triggers != 0 ? snapshots.most_triggers : kNever),
+      samples_(static_cast<u64>(std::min(snapshots.sample_seconds, 1e9) * 1e9)) {
+  for (Ring& ring : rings.rings()) {
+    RingState& state = states_.emplace_back();
+    if (plan.snapshots && ring.aux() != nullptr) state.switches.emplace(rings.sizes().aux);
+  }
   for (const Event& event : rings.events()) events_.add(event.attr, bytes_of(std::span(event.ids)));
 }
 
 void Collector::collect(bool requested) {
-  while (!waiting_.empty() && waiting_.front().time + sample_window_ < latest_sample_) waiting_.pop_front();
+  samples_.prune();
   read_records();
   if (!plan_.snapshots) {
     write_trace(false);
@@ -41,7 +55,12 @@ void Collector::finish(bool requested) {
 }
 
 void Collector::revive_trace() {
-  for (const Ring& ring : rings_.rings()) ring.switch_trace(true);
+  for (const Ring& ring : rings_.rings()) {
+    int& due = states_[ring.identity().queue].revivals_due;
+    if (due == 0) continue;
+    ring.switch_trace(true);
+    --due;
+  }
 }
 
 void Collector::read_records() {
@@ -50,13 +69,13 @@ void Collector::read_records() {
     ring.take_records(records_);
     for (Bytes rest = records_; !rest.empty();) {
       const size_t size = load<perf_event_header>(rest.data()).size;
-      take(rest.first(size));
+      take(rest.first(size), states_[ring.identity().queue]);
       rest = rest.subspan(size);
     }
   }
 }
 
-void Collector::take(Bytes bytes) {
+void Collector::take(Bytes bytes, RingState& ring) {
   const auto header = load<perf_event_header>(bytes.data());
   Record record{header.type, header.misc, bytes.subspan(sizeof header)};
   if (record.type == PERF_RECORD_SAMPLE) {
@@ -65,8 +84,12 @@ void Collector::take(Bytes bytes) {
   }
   if (record.type == PERF_RECORD_MMAP2) build_ids_.add(record);
   count_loss(record);
-  file_.add_records(bytes);
+  if (!ring.switches || !SwitchBacklog::takes(record.type)) return file_.add_records(bytes);
+  ring.switches->add(bytes);
+  if (ring.switches->size() > kMostWaitingSwitchBytes) write_switches(*ring.switches);
 }
+
+void Collector::write_switches(SwitchBacklog& switches) { file_.add_records(bytes_of(switches.take())); }
 
 void Collector::take_sample(const Record& record, Bytes bytes) {
   if (!plan_.snapshots) {
@@ -75,8 +98,7 @@ void Collector::take_sample(const Record& record, Bytes bytes) {
   }
   if (record.event >= 0 && plan_.events[record.event].role == PlannedEvent::Role::Trigger)
     calls_.push_back(record.time);
-  latest_sample_ = std::max(latest_sample_, record.time);
-  waiting_.push_back({record.time, {bytes.begin(), bytes.end()}});
+  samples_.add(record.time, bytes);
 }
 
 void Collector::count_loss(const Record& record) {
@@ -112,7 +134,9 @@ void Collector::write_trace(bool is_last) {
     const AuxExtract extract = ring.aux()->take(is_last);
     write_extract(ring, extract);
     ring.aux()->release();
-    if (extract.size() != 0 && !is_last) ring.switch_trace(true);
+    if (extract.size() == 0 || is_last) continue;
+    ring.switch_trace(true);
+    states_[ring.identity().queue].revivals_due = kRevivals;
   }
 }
 
@@ -122,7 +146,6 @@ void Collector::write_snapshot(bool requested, bool is_last) {
   read_records();  // stopping makes some, and another cpu may have had samples from just before a call
   if (!requested && calls_.empty()) return;
 
-  std::ranges::sort(waiting_, {}, &WaitingSample::time);
   std::ranges::sort(calls_);
   for (const u64 time : std::exchange(calls_, {})) {
     if (has_enough_triggers()) break;
@@ -132,21 +155,23 @@ void Collector::write_snapshot(bool requested, bool is_last) {
     if (stopped > time) summary_.trigger_delay = std::max<u64>(summary_.trigger_delay, stopped - time);
   }
   if (requested && !has_enough_triggers()) {
-    write_samples_until(latest_sample_);
+    write_samples_until(samples_.latest_time());
     ++summary_.triggers;
   }
   for (Ring& ring : rings_.rings()) {
-    if (ring.aux() != nullptr) write_extract(ring, ring.aux()->take_snapshot());
+    if (ring.aux() == nullptr) continue;
+    write_switches(*states_[ring.identity().queue].switches);
+    write_extract(ring, ring.aux()->take_snapshot());
   }
-  if (!is_last && !has_enough_triggers()) revive_trace();
+  if (is_last || has_enough_triggers()) return;
+  for (const Ring& ring : rings_.rings()) ring.switch_trace(true);
 }
 
 void Collector::write_samples_until(u64 time) {
-  for (; !waiting_.empty() && waiting_.front().time <= time; waiting_.pop_front()) {
-    if (waiting_.front().time + sample_window_ < time) continue;
-    file_.add_records(waiting_.front().bytes);
+  samples_.take_until(time, [&](Bytes record) {
+    file_.add_records(record);
     ++summary_.samples;
-  }
+  });
 }
 
 // The kernel announces a loss with the next record that fits, and at the end there is none.
@@ -158,7 +183,7 @@ void Collector::announce_last_losses() {
   record.begin_record(PERF_RECORD_LOST).put(event.ids.front(), u64{lost - summary_.lost.records});
   put_sample_id(record, event.attr, {.cpu = 0, .id = event.ids.front()});
   record.end_record();
-  take(record.bytes());
+  take(record.bytes(), states_.front());
 }
 
 }  // namespace ptdecode::recorder

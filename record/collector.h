@@ -4,12 +4,14 @@
 #include "record/build_id_list.h"
 #include "record/event_rings.h"
 #include "record/recording_file.h"
+#include "record/sample_backlog.h"
+#include "record/switch_backlog.h"
 #include "session/perfdata/recorded_events.h"
 
 namespace ptdecode::recorder {
 
-/// For snapshots, the trace stays in its rings and the samples wait in memory until a trigger comes. All other records
-/// go to the file at once, since any later trace may need them.
+/// For snapshots, the trace stays in its rings and samples and switches wait in memory, until a trigger comes. All
+/// other records go to the file at once, since any later trace may need them.
 class Collector {
  public:
   Collector(const EventPlan& plan, const SnapshotOptions& snapshots, const std::optional<TimeConversion>& clock,
@@ -21,25 +23,27 @@ class Collector {
   /// The last batch. The events must be disabled.
   void finish(bool requested);
 
-  /// The kernel disables a trace whose ring is full, and may do so just after `collect` has enabled it again.
+  /// The kernel disables a trace whose ring is full, and may do so just after `collect` has enabled it again. So
+  /// call this now and then.
   void revive_trace();
 
   bool has_enough_triggers() const { return summary_.triggers >= most_triggers_; }
 
  private:
-  struct WaitingSample {
-    u64 time = 0;
-    std::vector<u8> bytes;
+  struct RingState {
+    std::optional<SwitchBacklog> switches;  ///< of a ring with snapshots
+    int revivals_due = 0;
   };
 
   void read_records();
-  void take(Bytes bytes);
+  void take(Bytes bytes, RingState& ring);
   void take_sample(const Record& record, Bytes bytes);
   void count_loss(const Record& record);
   void write_trace(bool is_last);
   void write_extract(const Ring& ring, const AuxExtract& extract);
   void write_snapshot(bool requested, bool is_last);
   void write_samples_until(u64 time);
+  void write_switches(SwitchBacklog& switches);
   void announce_last_losses();
 
   const EventPlan& plan_;
@@ -49,11 +53,10 @@ class Collector {
   RecordSummary& summary_;
   RecordedEvents events_;
   std::optional<TimeConversion> clock_;
-  u64 sample_window_;  ///< in nanoseconds
   u64 most_triggers_;
-  std::deque<WaitingSample> waiting_;
+  std::vector<RingState> states_;  ///< by queue
+  SampleBacklog samples_;
   std::vector<u64> calls_;  ///< the times of triggers that have no snapshot yet
-  u64 latest_sample_ = 0;
   std::vector<u8> records_;
 };
 

@@ -35,6 +35,7 @@ class Planner {
       if (!names_trace_unit(name.name)) add_samples(name);
     }
     if (!options_.events.filters.empty() && !plan_.unit) throw BadOption("only a trace can be limited to functions");
+    check_that_sampling_is_wanted();
     add_sideband();
     for (PlannedEvent& event : plan_.events) {
       event.attr.inherit = !plan_.per_thread && !options_.target.all_cpus && event.role != Role::KernelCode &&
@@ -99,6 +100,14 @@ class Planner {
         (attr.freq != 0 ? PERF_SAMPLE_PERIOD : 0) | (options_.events.call_chains ? PERF_SAMPLE_CALLCHAIN : 0);
     plan_.notes.push_back(attr.freq != 0 ? fmt::format("sampling {} at {} Hz", full_name, u64{attr.sample_freq})
                                          : fmt::format("sampling {} every {}", full_name, u64{attr.sample_period}));
+  }
+
+  void check_that_sampling_is_wanted() const {
+    const EventOptions& wish = options_.events;
+    if (plan_.events.back().role == Role::Samples) return;
+    if (wish.frequency != 0 || wish.call_chains || (wish.period != 0 && plan_.unit->attr.sample_period != wish.period)) {
+      throw BadOption("a rate and call chains are only for samples, so add an event such as cpu-clock");
+    }
   }
 
   u64 frequency() {

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -71,6 +72,12 @@ std::string find_program(const std::string& name) {
     if (is_file(candidate) && access(candidate.c_str(), X_OK) == 0) return candidate;
   }
   throw cannot_run(name, ENOENT);
+}
+
+bool changes_identity(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 && (((status.st_mode & S_ISUID) != 0 && status.st_uid != geteuid()) ||
+                                              ((status.st_mode & S_ISGID) != 0 && status.st_gid != getegid()));
 }
 
 Program::Program(const Setting& setting) : Program(setting, connected_sockets()) {}

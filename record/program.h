@@ -13,6 +13,9 @@ namespace ptdecode::recorder {
 /// Finds it as a shell would. Throws Refusal if it is missing or may not be run.
 std::string find_program(const std::string& name);
 
+/// Whether running the file changes the user or group. The kernel then ends the events of the process.
+bool changes_identity(const std::string& path);
+
 class Program {
  public:
   struct Setting {

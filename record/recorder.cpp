@@ -55,6 +55,10 @@ class Recorder::Impl {
   explicit Impl(const RecordOptions& options) : options_(options) {
     const TargetOptions& target = options.target;
     const std::string path = target.program.empty() ? "" : find_program(target.program.front());
+    if (!target.attaches() && changes_identity(path)) {
+      throw Refusal(path + " is set-user-id or set-group-id, and the kernel stops recording at such a program; run "
+                    "the recorder as its owner");
+    }
     processes_ = processes_named_by(target);
     abilities_ = KernelAbilities::probe();
     plan_ = plan_events(Host(), options, abilities_);

@@ -67,7 +67,8 @@ class RingJoiner {
 
   /// A buffer's place in the ring tells the true size of the one before it, and whether any is missing.
   BufferOverlap compare_places(const AuxBuffer& buffer) const {
-    if (pieces_.empty() || buffer.offset > ring_end_) return {};
+    if (pieces_.empty()) return {};
+    if (buffer.offset > ring_end_) return {0, buffer.offset - ring_end_ < rules_.record_size};
     const u64 shared = ring_end_ - buffer.offset;
     if (shared < kBufferAlignment) return {0, true, shared};
     if (!records_.overwrites()) return {0, true, 0};  // nothing is drained twice, so the place is wrong

@@ -34,6 +34,9 @@ struct JoinRules {
 
   /// Whether a ring is taken to hold unformatted CoreSight trace, if its records do not decide that.
   bool unformatted = false;
+
+  /// Records do not wrap, so the recorder leaves out the end of the ring if that holds less than one.
+  u64 record_size = 1;
 };
 
 /// PERF_AUX_FLAG_CORESIGHT_FORMAT_RAW

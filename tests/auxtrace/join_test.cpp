@@ -47,6 +47,15 @@ class Join : public testing::Test {
   JoinedTrace joined_;
 };
 
+TEST_F(Join, LessThanARecordAtTheRingsEndIsNoLoss) {
+  rules_ = {.record_size = 24};
+  copy(0, 4080);
+  copy(4096, 4120);
+  copy(4144, 4168);
+  EXPECT_THAT(pieces(), ElementsAre("0..4080", "4096..4120", "loss 4144..4168"));
+  EXPECT_EQ(joined_.counts.missing_bytes, 24);
+}
+
 TEST_F(Join, PaddingIsDroppedAndAHoleIsCounted) {
   rules_ = {};
   copy(0, 101);

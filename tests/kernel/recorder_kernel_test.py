@@ -18,7 +18,7 @@ BUILD = Path(os.environ["PTDECODE_BUILD"])
 TOOL = str(BUILD / "ptdecode")
 RING = 32 << 10
 PERIOD = 53  # instructions between the samples that are compared
-AUXTRACE_INFO, AUXTRACE = 70, 71
+SWITCH, AUXTRACE_INFO, AUXTRACE = 14, 70, 71
 PSB = b"\x02\x82" * 8
 
 NOBODY = "/usr/bin/setpriv --reuid=65534 --regid=65534 --clear-groups"
@@ -37,6 +37,7 @@ CASES = {
     "unpadded": (OURS, "unpadded 100000"),
     "per_thread": (f"{OURS} --per-thread", "50000"),
     "crash": (f"{OURS} --snapshot", "50000 usr2 300 crash"),
+    "naps": (f"{OURS} --snapshot", "naps"),
     "on": (f"{OURS} --on rare", "50000 rare 50000"),
     "filter": (f"{OURS} --filter user_loop", "1000 filter"),
     "killed": (OURS, "50000 kill"),
@@ -146,8 +147,8 @@ def case(tmp_path_factory):
 
 def instructions_in(trace):
     """Of whole passes of the loop: two for each round, a nop where the first branch is not taken, and a return."""
-    passes = re.findall(rb"\x99\x01\xd1.{8}([\xaa-\xfe]+)\x08\x01", trace, re.DOTALL)
-    return sum(4 + sum(9 - (byte & 0x54).bit_count() for byte in outcomes) for outcomes in passes)
+    passes = re.findall(rb"\x99\x01\xd1.{8}([\xaa-\xfe]+)\x08([\x01\xdd])", trace, re.DOTALL)
+    return sum(3 + (end == b"\x01") + sum(9 - (byte & 0x54).bit_count() for byte in rounds) for rounds, end in passes)
 
 
 def check_decodes_to(recording, trace):
@@ -220,6 +221,15 @@ def test_a_crash_just_after_a_snapshot_continues_it(case):
     [(_, first_end)] = ours.notes("trigger")
     assert PSB not in ours.truth(0)[first_end:]
     check_decodes_to(ours, ours.truth(0)[ours.truth(0).index(PSB, first_end - RING):])
+
+
+def test_a_flight_recorder_keeps_only_the_switches_of_its_trace(case):
+    ours = case("naps")
+    kept = ours.truth(0)[-RING:]
+    assert len(ours.truth(0)) > 5 * RING
+    assert len(list(ours.records(SWITCH))) < 800, "of over 2000"
+    check_decodes_to(ours, kept[kept.index(PSB):])
+    assert {line.split()[0] for line in ours.decoded(TOOL)} == {"job"}
 
 
 def test_a_call_triggers_a_snapshot_and_the_end_then_does_not(case):

@@ -7,6 +7,7 @@
 
 #include "ptdecode/errors.h"
 #include "record/event_plan.h"
+#include "record/switch_backlog.h"
 #include "session/formats/etm_units.h"
 #include "session/formats/pt_info.h"
 #include "session/perfdata/format.h"
@@ -149,6 +150,9 @@ TEST_F(RecorderSettings, TermsOverrideAndAreChecked) {
   EXPECT_THAT([&] { plan("intel_pt/mtc_period=16/"); }, ThrowsMessage<BadOption>(HasSubstr("does not fit")));
   EXPECT_THAT([&] { plan("intel_pt/ptw/"); }, ThrowsMessage<BadOption>(HasSubstr("lacks ptw")));
   EXPECT_THAT([&] { plan("intel_pt/cycles/"); }, ThrowsMessage<BadOption>(HasSubstr("it has branch, cyc,")));
+  options_.events.call_chains = true;
+  EXPECT_THAT([&] { plan("intel_pt"); }, ThrowsMessage<BadOption>(HasSubstr("only for samples")));
+  options_.events.call_chains = false;
   EXPECT_THAT([&] { plan("cs_etm"); }, ThrowsMessage<Refusal>(HasSubstr("no cs_etm, but intel_pt, intel_bts")));
   EXPECT_THAT(
       [&] {
@@ -280,6 +284,24 @@ TEST(RecorderRing, ASnapshotHasAllThatIsNewAndNothingElse) {
       }
     }
   }
+}
+
+TEST(RecorderRing, SwitchesAreKeptAsLongAsTheirTrace) {
+  const auto slice = [](u64 number) {  // 300 bytes of trace, which the kernel announces in two parts
+    ByteWriter records;
+    records.begin_record(PERF_RECORD_SWITCH).put(number).end_record();
+    for (const u64 end : {100, 300}) records.begin_record(PERF_RECORD_AUX).put((number * 300 + end) % 1024).end_record();
+    return records.str();
+  };
+  constexpr size_t kRecord = 16;
+  SwitchBacklog backlog(1024);
+  for (u64 number = 0; number < 50; ++number) {
+    const std::string records = slice(number);
+    for (size_t at = 0; at < records.size(); at += kRecord) backlog.add(bytes_of(records).subspan(at, kRecord));
+  }
+  // The ring still has the last 124 bytes of slice 46.
+  EXPECT_EQ(backlog.take(), slice(46).erase(kRecord, kRecord) + slice(47) + slice(48) + slice(49));
+  EXPECT_EQ(backlog.take(), "");
 }
 
 }  // namespace

@@ -126,6 +126,17 @@ static void note_trigger(void) {
   close(truth);
 }
 
+// As hardware shows a fault: the trace stops before the loop's return.
+static void crash(void) {
+  const uint64_t flow_update = 0xdd, disable = 0x01, offset_of_return = 5;
+  make_pass();
+  while (pass.bytes[--pass.size] != disable) continue;
+  put(flow_update, 1), put(loop + offset_of_return, 8), put(disable, 1);
+  const int truth = open_truth();
+  while (!offer_pass(truth)) usleep(1000);
+  raise(SIGSEGV);
+}
+
 static void cause_faults(void) {
   enum { kPages = 2000, kPageSize = 4096 };
   volatile char* memory = mmap(NULL, kPages * kPageSize, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -142,7 +153,8 @@ static void take_step(const char* step) {
   if (IS("overflow")) overflow();
   if (IS("usr2")) note_trigger(), MUST(kill(getppid(), SIGUSR2)), await_recording_of_last_pass();
   if (IS("rare")) note_trigger(), rare(), await_recording_of_last_pass();
-  if (IS("crash")) raise(SIGSEGV);
+  if (IS("crash")) crash();
+  for (int turn = 0; IS("naps") && turn < 1000; turn++) emit(1), usleep(500);
   if (IS("kill")) await_recording_of_last_pass(), MUST(kill(getppid(), SIGKILL));
   if (IS("filter")) note("filter", pmu_state().filter_start - loop, pmu_state().filter_size);
   if (IS("faults")) cause_faults();
