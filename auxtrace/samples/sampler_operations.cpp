@@ -43,7 +43,7 @@ BatchPart append_branch_entries(const Operation& operation, size_t most, std::ve
 }  // namespace
 
 void Sampler::add_operations(Batch& batch, const Mark& mark) {
-  RawSample sample = sample_of(SampleKind::AnyOperation);
+  const RawSample common = sample_of(SampleKind::AnyOperation);
   const u64 period = operation_period(config_.itrace);
   for (const Operation& operation : (*step_->flow)->operations_of(mark)) {
     OperationKinds kinds = kinds_of(operation) & asked_kinds_;
@@ -52,14 +52,16 @@ void Sampler::add_operations(Batch& batch, const Mark& mark) {
     if (kinds == 0 || !shown_) continue;
 
     const auto words = std::bit_cast<std::array<u64, sizeof(Operation) / sizeof(u64)>>(operation);
-    batch.words.insert(batch.words.end(), words.begin(), words.end());
-    sample.words = part_from(batch.words.size() - words.size(), batch.words);
-    sample.ip = operation.pc;
-    if (config_.itrace.branch_stack) {
-      sample.branches = append_branch_entries(operation, config_.itrace.branch_stack_size, batch.branches);
-    }
+    for (const u64 word : words) batch.words.push_back(word);
+    const BatchPart carried = part_from(batch.words.size() - words.size(), batch.words);
+    const BatchPart branches = config_.itrace.branch_stack
+                                   ? append_branch_entries(operation, config_.itrace.branch_stack_size, batch.branches)
+                                   : BatchPart{};
     for (; kinds != 0; kinds &= kinds - 1) {
-      RawSample& added = batch.samples.emplace_back(sample);
+      RawSample& added = batch.samples.emplace_back(common);
+      added.words = carried;
+      added.branches = branches;
+      added.ip = operation.pc;
       added.kind = first_kind_of(kinds);
       added.addr = added.kind == SampleKind::BranchMiss ? operation.target : operation.data_address;
       added.period = added.kind == SampleKind::AnyOperation ? period : 1;

@@ -6,7 +6,7 @@
 
 #include "decoder/flow/flow.h"
 #include "decoder/flow/stream.h"
-#include "decoder/spe/record.h"
+#include "decoder/spe/shapes.h"
 
 namespace ptdecode::spe {
 
@@ -32,13 +32,21 @@ struct OpenEnds {
   bool end = false;
 };
 
-/// The Listener has `operation(Operation&, u64 position)`, `error(ErrorCode, u64 position)` and `skipped_byte()`.
+/// Chooses the records that have one of some events, or are of one of some kinds.
+struct RecordFilter {
+  bool passes(Operation::Kind kind, u64 had) const { return ((had & events) | (kinds >> static_cast<int>(kind) & 1)) != 0; }
+
+  u64 events = 0;
+  u8 kinds = 0xff;  ///< a bit for each
+};
+
+/// The Listener has `operation(const Operation&, u64 position)`, `error(ErrorCode, u64 position)` and `skipped_byte()`.
 template <class Listener>
 class Scanner {
  public:
-  /// `window` is room for a copy of the bytes.
-  Scanner(const Stream& stream, OpenEnds ends, std::vector<u8>& window, ScanState& state, Listener& listener)
-      : stream_(stream), ends_(ends), window_(window), state_(state), listener_(listener) {}
+  /// `window` is room for a copy of the bytes. The listener gets only the operations that pass the filter.
+  Scanner(const Stream& stream, OpenEnds ends, std::vector<u8>& window, ScanState& state, Listener& listener, RecordFilter filter = {})
+      : stream_(stream), ends_(ends), filter_(filter), window_(window), state_(state), listener_(listener) {}
 
   /// Goes on through all records that start before `end`. Where it pauses makes no difference.
   void scan_to(u64 end) {
@@ -57,6 +65,7 @@ class Scanner {
 
  private:
   using Footing = ScanState::Footing;
+  static constexpr ptrdiff_t kShapeSpan = Shape::kSpan;
 
   void enter(const Extent& extent) {
     if (extent.after_loss) listener_.error(ErrorCode::LostData, extent.position);
@@ -68,6 +77,8 @@ class Scanner {
   void scan_unbroken(u64 end, u64 next_break) {
     const u8* at = byte_at(state_.position);
     for (const u8* const stop = byte_at(end); at < stop;) {
+      if (state_.footing == Footing::Sure) at = scan_known_shapes(at, stop);
+      if (at == stop) break;
       if (*at == 0) {
         at = std::find_if(at, stop, [](u8 byte) { return byte != 0; });
         continue;
@@ -78,6 +89,7 @@ class Scanner {
       Operation operation;
       const RecordEnd result = read_record(next, limit, operation);
       if (result == RecordEnd::Whole && (state_.footing == Footing::Sure || is_plausible(at, operation))) [[likely]] {
+        if (stop - at >= kShapeSpan) shapes_.learn(at, next - at, operation);
         accept(operation, position);
         at = next;
       } else if (result == RecordEnd::Cut && is_cut_by_loss(position, next_break)) {
@@ -88,6 +100,30 @@ class Scanner {
       }
     }
     state_.position = base_ + (at - window_.data());
+  }
+
+  /// Does what the rest of `scan_unbroken` would, and may stop at any record.
+  [[gnu::noinline]] const u8* scan_known_shapes(const u8* at, const u8* stop) {
+    const RecordFilter filter = filter_;
+    while (stop - at >= kShapeSpan) {
+      const Shape& shape = shapes_.guess(at);
+      if (!shape.fits(at)) break;
+      if (shape.has(Operation::kTimestamp)) state_.timestamp = shape.payload(at, Packet::Timestamp);
+      if (shape.has(Operation::kContextEl1 | Operation::kContextEl2)) {
+        state_.context = static_cast<u32>(shape.payload(at, Packet::ContextEl2));
+      }
+      if (filter.passes(shape.kind(), shape.payload(at, Packet::Events))) {
+        listener_.operation(shape.read(at), base_ + (at - window_.data()));
+      }
+      // Testing for the usual size lets the processor go on to the next record before it knows this one's shape.
+      if (shape.size() == Shape::kSpan) [[likely]] {
+        at += Shape::kSpan;
+        asm volatile("");  // or the compiler joins the two cases
+      } else {
+        at += shape.size();
+      }
+    }
+    return at;
   }
 
   /// For bytes that were tried on the off chance. Hardware starts a record with its pc or with its kind.
@@ -101,11 +137,11 @@ class Scanner {
            (next_break != stream_.size() || ends_.end);
   }
 
-  void accept(Operation& operation, u64 position) {
+  void accept(const Operation& operation, u64 position) {
     state_.footing = Footing::Sure;
     if (operation.has(Operation::kTimestamp)) state_.timestamp = operation.timestamp;
     if (operation.has_context()) state_.context = operation.context;
-    listener_.operation(operation, position);
+    if (filter_.passes(operation.kind, operation.events)) listener_.operation(operation, position);
   }
 
   [[gnu::noinline]] void skip_byte(u64 position) {
@@ -117,9 +153,11 @@ class Scanner {
 
   const Stream& stream_;
   OpenEnds ends_;
+  RecordFilter filter_;
   std::vector<u8>& window_;
   ScanState& state_;
   Listener& listener_;
+  Shapes shapes_;
   u64 base_ = 0;  ///< the position of the window's first byte
 };
 

@@ -23,7 +23,7 @@ struct RecordSeam final : Seam {
 };
 
 struct RecordCounter {
-  void operation(Operation& /*operation*/, u64 /*position*/) { ++records; }
+  void operation(const Operation& /*operation*/, u64 /*position*/) { ++records; }
   void error(ErrorCode /*code*/, u64 /*position*/) {}
   void skipped_byte() {}
 
@@ -48,7 +48,7 @@ class TaskFinder {
   u64 order() const { return options_.timed ? 0 : from_; }
 
  private:
-  void look_up(u64 position, const ScanState& state) {
+  [[gnu::noinline]] void look_up(u64 position, const ScanState& state) {
     const Extent& extent = stream_.extent_at(position);
     extent_end_ = extent.position + extent.size;
     context_id_ = state.context;
@@ -94,9 +94,7 @@ class MarkWriter {
     builder.start(flow, context, tasks_.task(), time(), tasks_.order());
   }
 
-  void operation(Operation& operation, u64 position) {
-    if (options_.keeps && !options_.keeps(operation)) return;
-    if (operation.is_memory()) find_source(operation, options_.source_codes);
+  [[gnu::always_inline]] void operation(const Operation& operation, u64 position) {
     move_to(position);
     Mark& last = flow_.marks.back();
     if (options_.in_runs && last.kind == MarkKind::Operations && flow_.operations_of(last).size() < kLongestRun) {
@@ -106,7 +104,8 @@ class MarkWriter {
       mark.addr = operation.target;
       mark.payload = Flow::kOneOperation | flow_.operations.size();
     }
-    flow_.operations.push_back(operation);
+    Operation& added = flow_.operations.emplace_back(operation);
+    if (operation.is_memory()) find_source(added, options_.source_codes);
   }
 
   void error(ErrorCode code, u64 position) {
@@ -202,7 +201,7 @@ bool Decoder::decode(size_t chunk, const Seam* entry, FlowBuilder& builder, Flow
   }
 
   MarkWriter writer(stream_, context_, options_, state, builder, flow);
-  Scanner(stream_, options_.ends, builder.scratch(), state, writer).scan_to(end);
+  Scanner(stream_, options_.ends, builder.scratch(), state, writer, options_.filter).scan_to(end);
   builder.finish(0);
   flow.trace_bytes = end - begin;
   flow.entry = std::move(guess);

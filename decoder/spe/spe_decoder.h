@@ -21,8 +21,8 @@ struct Options {
   /// context's last switch, or else of the extent.
   bool by_context_packets = false;
 
-  bool in_runs = false;                           ///< operations of one task share a mark, and so the first one's time
-  std::function<bool(const Operation&)> keeps{};  ///< if set, the others are left out
+  bool in_runs = false;  ///< operations of one task share a mark, and so the first one's time
+  RecordFilter filter{};
 };
 
 /// What the first records of a queue have, and so presumably all.

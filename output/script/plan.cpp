@@ -30,6 +30,18 @@ std::vector<FieldChoice> fields_of_events(const Plan& plan) {
   return choose_fields(plan.options.fields, plan.events, plan.session.data().aux_info().has_value(), chains);
 }
 
+void note_plain_styles(Plan& plan) {
+  if (!plan.traits.has_operations() || plan.options.times == ScriptOptions::Times::Delta) return;
+  // These events are of one type, and so have the same fields.
+  const size_t first = plan.events.recorded_count();
+  for (Style& style : std::span(plan.styles).subspan(first)) {
+    Fields others = style.fields;
+    others.remove({Field::Comm, Field::Pid, Field::Tid, Field::Cpu, Field::Time, Field::Period, Field::Event, Field::Ip,
+                   Field::Sym, Field::Symoff, Field::Dso, Field::Dsoff});
+    if (others.empty() && style.has(Field::Ip)) style.plain_like = first;
+  }
+}
+
 /// Refuses options that would have no effect.
 void check_options(const Plan& plan) {
   const ScriptOptions& options = plan.options;
@@ -106,6 +118,7 @@ Plan::Plan(Session& session, const ScriptOptions& options)
     }
     all_fields.add(style.fields);
   }
+  note_plain_styles(*this);
   check_options(*this);
   own_up(*this);
 }

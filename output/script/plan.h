@@ -20,6 +20,10 @@ struct Style {
   bool shows_chain = false;
   TextBuffer label;  ///< the `event` field
 
+  /// For an event of sampled operations with no fields but the default ones: the first style that differs from this one
+  /// only by its label. An operation's samples can then share the rest of their text.
+  std::optional<u32> plain_like;
+
   bool has(Fields any) const { return fields.has(any); }
 };
 

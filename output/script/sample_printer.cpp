@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/common/call_chain.h"
+#include "auxtrace/samples/operation_samples.h"
 #include "output/script/branch_stack_text.h"
 #include "output/script/data_source_text.h"
 #include "output/script/event_text.h"
@@ -25,6 +26,7 @@ void SamplePrinter::print(TextBuffer& out, const Batch& batch, const RawSample& 
   if (sample.kind == SampleKind::Sideband) return print_record(out, sample.payload);
   const Style& style = *plan_.style_of(sample);
   if (style.fields.empty()) return;
+  if (style.plain_like) return print_plain_operation(out, batch, sample, style);
 
   if (style.has(Field::Misc)) [[unlikely]] {
     head_.put(out, style, sample.task, sample.cpu, sample.time,
@@ -43,6 +45,24 @@ void SamplePrinter::print(TextBuffer& out, const Batch& batch, const RawSample& 
   }
   out.put('\n');
   if (style.has(Field::Srccode)) source_.put(out, sample.task, code_.symbolizer().locate(sample.task, sample.ip));
+}
+
+void SamplePrinter::print_plain_operation(TextBuffer& out, const Batch& batch, const RawSample& sample, const Style& style) {
+  // A filter passes all samples of an operation or none, but a plug-in may drop the one before.
+  const bool repeats = &sample != batch.samples.data() && (&sample)[-1].words.begin == sample.words.begin &&
+                       has_operation((&sample)[-1].kind) && plan_.options.dlfilter.empty();
+  if (!repeats) {
+    const Style& shared = plan_.styles[*style.plain_like];
+    operation_head_.clear();
+    head_.put(operation_head_, shared, sample.task, sample.cpu, sample.time);
+    operation_tail_.clear();
+    operation_tail_.put(' ');
+    put_address(operation_tail_, shared, sample.task, sample.ip);
+    operation_tail_.put('\n');
+  }
+  out.put(operation_head_.padded());
+  HeadPrinter::put_event(out, style, sample.period);
+  out.put(operation_tail_.padded());
 }
 
 void SamplePrinter::print_record(TextBuffer& out, size_t number) {

@@ -23,6 +23,7 @@ class SamplePrinter {
   void prefetch(const RawSample& sample) {
     const Style* style = plan_.style_of(sample);
     if (style == nullptr) return;
+    if (style->plain_like) style = &plan_.styles[*style->plain_like];
     cache_.prefetch(sample.task.space, sample.ip, variant_of(Piece::Place, *style));
     if (style->is_branch) cache_.prefetch(sample.task.space, sample.addr, variant_of(Piece::Place, *style));
   }
@@ -39,6 +40,7 @@ class SamplePrinter {
   }
 
   void print_record(TextBuffer& out, size_t number);
+  void print_plain_operation(TextBuffer& out, const Batch& batch, const RawSample& sample, const Style& style);
   void put_branch(TextBuffer& out, const Batch& batch, const RawSample& sample, const Style& style);
   void put_other(TextBuffer& out, const Batch& batch, const RawSample& sample, const Style& style);
 
@@ -57,6 +59,8 @@ class SamplePrinter {
   TextCache cache_;
   SourceCode source_;
   std::vector<u64> frames_;
+  TextBuffer operation_head_;  ///< the last operation's text before and after its event
+  TextBuffer operation_tail_;
   size_t data_source_width_ = 0;   ///< as in perf, that of the longest so far
   std::set<std::string> unnamed_;  ///< interns the names made up for threads without one
 };

@@ -61,6 +61,18 @@ bool buffers_abut(const PerfData& data) {
   return true;
 }
 
+/// Most records give no sample unless `i` is asked for, and so need not be merged. With no letter, all are wanted.
+spe::RecordFilter filter_for(OperationKinds asked) {
+  if (asked == 0) return {};
+  const auto gives_sample = [&](const Operation& operation) { return u64{(kinds_of(operation) & asked) != 0}; };
+  spe::RecordFilter filter{0, 0};
+  for (unsigned bit = 0; bit < 64; ++bit) filter.events |= gives_sample({.events = u64{1} << bit}) << bit;
+  for (u8 kind = 0; kind <= static_cast<u8>(Operation::Kind::Branch); ++kind) {
+    filter.kinds |= gives_sample({.kind = static_cast<Operation::Kind>(kind)}) << kind;
+  }
+  return filter;
+}
+
 bool ends_in_loss(const AuxPiece& piece) { return (piece.record.flags & PERF_AUX_FLAG_TRUNCATED) != 0; }
 
 class SpeFormat final : public TraceFormat {
@@ -106,12 +118,8 @@ class SpeFormat final : public TraceFormat {
   std::vector<Queue> queues(const QueueOptions& options) const override {
     spe::Options decoding{.chunk_bytes = chunk_bytes_for(options, queues_.size()),
                           .timed = traits(options.itrace).timed,
-                          .in_runs = options.coarse_times};
-    // Most records give no sample unless `i` is asked for, and so need not be merged. With no letter, all are wanted.
-    if (const OperationKinds asked = asked_kinds(options.itrace);
-        asked != 0 && (asked & kinds_if(true, SampleKind::AnyOperation)) == 0) {
-      decoding.keeps = [asked](const Operation& operation) { return (kinds_of(operation) & asked) != 0; };
-    }
+                          .in_runs = options.coarse_times,
+ .filter = filter_for(asked_kinds(options.itrace))};
 
     std::vector<Queue> queues;
     for (const SpeQueue& queue : queues_) {
