@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "ptdecode/errors.h"
+#include "tools/choice.h"
 #include "tools/saved_stacks.h"
 #include "tools/terminal.h"
 
@@ -16,16 +17,6 @@ namespace {
 // In the order of CallFormat and of CallOrder.
 constexpr std::array kCallFormats{"text", "csv", "json"};
 constexpr std::array kCallOrders{"total", "self", "calls", "instructions", "median", "p99", "max", "name"};
-
-template <class Enum, size_t kCount>
-Options::ValueAction choose(Enum& target, const std::array<const char*, kCount>& names, const char* what) {
-  return [&target, &names, what](const std::string& name) {
-    const auto found = std::ranges::find(names, name);
-    if (found == names.end())
-      throw BadOption(fmt::format("there is no {} '{}'; there are {}", what, name, fmt::join(names, ", ")));
-    target = static_cast<Enum>(found - names.begin());
-  };
-}
 
 std::string shell_word(const std::string& word) {
   const auto is_plain = [](unsigned char letter) {

@@ -14,7 +14,7 @@ namespace {
 
 constexpr unsigned kMostJobs = 1024;
 
-std::vector<Trace> opened;
+std::vector<std::pair<std::string, Trace>> opened;  ///< each after the start of its warnings
 std::vector<std::string> late_warnings;
 bool read_standard_input = false;
 
@@ -32,16 +32,16 @@ std::string advised_line(const Trouble& trouble) {
 
 }  // namespace
 
-void InputOptions::declare_file(Options& options) {
+void InputOptions::declare_file(Options& options, const char* help) {
   const auto add = [this](const std::string& path) { paths_.push_back(path); };
   const auto nothing = [] {};
-  options.positional("FILE", add, "The recording: perf.data by default, - for standard input");
+  options.positional("FILE", add, help != nullptr ? help : "The recording: perf.data by default, - for standard input");
   options.value("-i,--input", "FILE", add, "The same");
   options.flag("-f,--force", nothing, "As in perf; a file's owner is never checked");
 }
 
-void InputOptions::declare(Options& options) {
-  declare_file(options);
+void InputOptions::declare(Options& options, const char* file_help) {
+  declare_file(options, file_help);
   options.value("--symfs", "DIR", open_.symfs, "Look for binaries as if DIR were the root");
   options.value("--binaries", "DIR", open_.binaries, "Also look for binaries in DIR; may be repeated");
   options.value("--buildid-dir", "DIR", open_.build_id_cache, "perf's build-id cache (~/.debug)");
@@ -55,7 +55,12 @@ Trace InputOptions::open(const OpenOptions& options) const {
   const std::vector<std::string> all = paths();
   if (all.size() > 1) throw std::runtime_error("expected one recording, but got '" + all[0] + "' and '" + all[1] + "'");
   read_standard_input |= all[0] == "-";
-  return opened.emplace_back(Trace::open(all[0], options));
+  return opened.emplace_back("", Trace::open(all[0], options)).second;
+}
+
+Trace InputOptions::open_one_of_several(const std::string& path, const OpenOptions& options) {
+  read_standard_input |= path == "-";
+  return opened.emplace_back(path + ": ", Trace::open(path, options)).second;
 }
 
 RecordingSet InputOptions::recordings(const std::string& times) const {
@@ -75,9 +80,9 @@ void warn_after_run(std::string line) { late_warnings.push_back(std::move(line))
 
 std::vector<std::string> take_warnings() {
   std::vector<std::string> lines;
-  for (const Trace& trace : opened) {
+  for (const auto& [start, trace] : opened) {
     for (const Trouble& trouble : trace.troubles()) {
-      lines.push_back(advised_line(trouble));
+      lines.push_back(start + advised_line(trouble));
     }
   }
   opened.clear();

@@ -13,10 +13,10 @@ namespace ptdecode::tools {
 class InputOptions {
  public:
   /// The file as an argument or after -i, and -f.
-  void declare_file(Options& options);
+  void declare_file(Options& options, const char* help = nullptr);
 
   /// Those, and --symfs, --binaries, --vmlinux, --kallsyms and --buildid-dir.
-  void declare(Options& options);
+  void declare(Options& options, const char* file_help = nullptr);
 
   /// At least one.
   std::vector<std::string> paths() const;
@@ -26,6 +26,9 @@ class InputOptions {
   /// Opens the only recording. Its warnings are printed when the subcommand has run.
   Trace open() const { return open(open_); }
   Trace open(const OpenOptions& options) const;
+
+  /// The same for one of `paths`, whose warnings then name it.
+  static Trace open_one_of_several(const std::string& path, const OpenOptions& options);
 
   /// All of them. Warnings are printed as they come. Among several, a file of no use is reported and skipped.
   RecordingSet recordings(const std::string& times) const;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "analysis/common/system_source.h"
+
 namespace ptdecode {
 namespace {
 
@@ -11,11 +13,6 @@ bool is_system_binary(const Binary& binary) {
   const std::string& path = binary.name();
   return binary.is_kernel() || path.starts_with('[') || path.starts_with("/lib") ||
          (path.starts_with("/usr/") && path.find("/lib") != path.npos && path.find(".so") != path.npos);
-}
-
-bool is_system_source(std::string_view file) {
-  return (file.starts_with("/usr/") && file.find("/include/") != file.npos) || file.starts_with("/usr/lib/") ||
-         file.starts_with("/rustc/");
 }
 
 /// The real function first, and then those inlined in it.

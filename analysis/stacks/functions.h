@@ -99,6 +99,7 @@ class Functions {
   }
 
   Target target(SpaceId space, u64 address);
+  Target target_in(const Mapping* mapping, u64 address);
 
   /// The real function in which a block starts that has been seen.
   FunctionId function_of(Edge edge) const { return target(&edge, sites_[edge.block_index()], 0).function; }
@@ -119,7 +120,6 @@ class Functions {
 
   Site add_site(Edge edge, const Layout& layout);
   bool add_parts(const Block& block, const Mapping* mapping, u64 address, Transfer transfer);
-  Target target_in(const Mapping* mapping, u64 address);
   LineId line_at(const Mapping* mapping, u64 offset, FunctionId function);
   u32 scope_of(FunctionId function, LineId line);
   Extent find_extent(const Mapping& mapping, u64 offset);

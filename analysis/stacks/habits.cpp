@@ -154,6 +154,12 @@ Role role_of(std::string_view function, std::string_view binary) {
   return binary.starts_with("ld-") ? Role::Loader : Role::Ordinary;
 }
 
+bool unwinds_stack(const FunctionInfo& function) {
+  const std::string& name = function.name;
+  return function.role == Role::ResumesUnwinding || name.ends_with("Unwind_RaiseException") ||
+         name.ends_with("longjmp") || name.ends_with("longjmp_chk");
+}
+
 Transfer transfer_of_x86_call(Bytes at_return, i32 displacement, Bytes at_target) {
   if (overwrites_return_address(at_target)) return Transfer::RetpolineCall;
   const bool never_returns = drops_return_address(at_target) || skips_speculation_trap(at_return, displacement);

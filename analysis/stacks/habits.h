@@ -9,6 +9,9 @@ namespace ptdecode {
 /// What the name of a function and the file name of its binary tell.
 Role role_of(std::string_view function, std::string_view binary);
 
+/// Whether it throws or jumps to a frame further out than its caller's.
+bool unwinds_stack(const FunctionInfo& function);
+
 /// What a direct x86 call really is, from the code at its return address and at its target, `displacement` bytes on.
 Transfer transfer_of_x86_call(Bytes at_return, i32 displacement, Bytes at_target);
 

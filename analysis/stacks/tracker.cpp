@@ -93,10 +93,14 @@ const Step* StackTracker::advance() {
   return step;
 }
 
-void StackTracker::run(std::vector<StackObserver*> observers, const std::function<void(const Stretch&)>& visit) {
+void StackTracker::watch_sums(std::vector<StackObserver*> observers) {
   for (StackObserver* observer : observers) sums_.push_back(dynamic_cast<SummingObserver*>(observer));
-  if (visit || decode_.call || std::ranges::count(sums_, nullptr) != 0) sums_.clear();
+  if (decode_.call || std::ranges::count(sums_, nullptr) != 0) sums_.clear();
   watch(std::move(observers));
+}
+
+void StackTracker::run(std::vector<StackObserver*> observers, const std::function<void(const Stretch&)>& visit) {
+  visit ? watch(std::move(observers)) : watch_sums(std::move(observers));
   while (const Step* step = advance()) {
     if (!visit || step->kind != Step::Kind::Edges || step->stretch.begin == step->stretch.end) continue;
     if (queues_[step->queue].thread->tracker.stacks().selected()) visit(step->stretch);

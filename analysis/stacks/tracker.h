@@ -30,6 +30,13 @@ class StackTracker {
   void watch(std::vector<StackObserver*> observers);
   const Step* advance();
 
+  /// In place of `watch`: as in `run`, the workers do nearly all the work if they can, and `advance` returns slices
+  /// too.
+  void watch_sums(std::vector<StackObserver*> observers);
+
+  /// The threads that decode. Valid after `watch`.
+  Workers& workers() { return cursor_->workers(); }
+
   /// The active stack of the thread that was last seen on the step's queue, or null.
   const Stack* stack_of(const Step& step) const;
 

@@ -5,6 +5,7 @@
 #include "analysis/common/function_name.h"
 #include "output/calls/writers.h"
 #include "output/text/colour.h"
+#include "output/text/duration.h"
 
 namespace ptdecode {
 namespace {
@@ -32,18 +33,7 @@ class CallTextWriter {
   }
 
  private:
-  std::string duration(u64 value) const {
-    if (!profile_.timed) return std::to_string(value);
-    if (value < 1000) return fmt::format("{} ns", value);
-    auto scaled = static_cast<double>(value) / 1000;
-    const char* unit = "us";
-    for (const char* larger : {"ms", "s"}) {
-      if (scaled < 999.995) break;
-      scaled /= 1000;
-      unit = larger;
-    }
-    return fmt::format("{:.2f} {:2}", scaled, unit);
-  }
+  std::string duration(u64 value) const { return profile_.timed ? duration_text(value) : std::to_string(value); }
 
   /// The same without padding.
   std::string duration_in_prose(u64 value) const {

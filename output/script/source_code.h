@@ -1,10 +1,10 @@
 #pragma once
 
-#include <map>
 #include <unordered_map>
 
 #include "analysis/common/symbolizer.h"
 #include "output/script/text_buffer.h"
+#include "output/text/source_files.h"
 
 namespace ptdecode::script {
 
@@ -21,7 +21,7 @@ class SourceCode {
 
   Line find(const Location& location);
 
-  std::map<std::string_view, std::vector<std::string>> files_;
+  SourceFiles files_;
   std::unordered_map<const Binary*, std::unordered_map<u64, Line>> lines_;
   std::unordered_map<i32, const std::string*> shown_;  ///< by thread
 };

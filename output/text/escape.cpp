@@ -102,6 +102,12 @@ std::string csv_field(std::string_view text) {
   return result;
 }
 
+std::string folded_frame(std::string_view name) {
+  std::string frame = printable(name);
+  std::ranges::replace(frame, ';', ':');
+  return frame;
+}
+
 std::string html_text(std::string_view text) {
   std::string result;
   for (const char c : printable_utf8(text)) {

@@ -11,6 +11,9 @@ namespace ptdecode {
 /// Whether `printable` would leave the text as it is.
 bool is_printable(std::string_view text);
 
+/// A function's name in a line of folded stacks, which have no escapes.
+std::string folded_frame(std::string_view name);
+
 /// `printable`, for formats that must be UTF-8: other bytes become U+FFFD, as they do in all functions below.
 std::string printable_utf8(std::string_view text);
 

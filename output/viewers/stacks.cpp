@@ -2,6 +2,7 @@
 
 #include "analysis/common/aggregation.h"
 #include "analysis/stacks/stack_profile.h"
+#include "output/text/escape.h"
 #include "output/viewers/writers.h"
 
 namespace ptdecode {
@@ -73,9 +74,7 @@ void write_folded(const Stacks& stacks, const TextSink& sink) {
   std::vector<std::string> names;
   names.reserve(stacks.functions.size());
   for (FunctionId id = 0; id < stacks.functions.size(); ++id) {
-    std::string name = printable(stacks.functions[id].name);
-    std::ranges::replace(name, ';', ':');  // the format has no escapes
-    names.push_back(name + ';');
+    names.push_back(folded_frame(stacks.functions[id].name) + ';');
   }
   std::string path;
   std::string out;

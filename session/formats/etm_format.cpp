@@ -40,7 +40,7 @@ class EtmFormat final : public TraceFormat {
   TraceTraits traits(const Itrace& itrace) const override {
     const bool per_cpu = std::ranges::any_of(data_.aux_buffers(), [](const AuxBuffer& b) { return b.cpu != -1; });
     TraceTraits traits{&kCoreSight, event_, timed(itrace), per_cpu};
-    traits.cycle_counts = units_.all().front().has_cycle_counts();
+    traits.measures_cycles = traits.cycle_counts = units_.all().front().has_cycle_counts();
     return traits;
   }
 

@@ -54,7 +54,7 @@ TraceTraits PtFormat::traits(const Itrace& itrace) const {
   traits.walks_code = itrace.quick == 0 && info_.has_tnt && info_.config.branches;
   traits.cycle_counts = true;
   traits.has_clock = info_.has_tsc;
-  traits.cycle_accurate = info_.config.cyc;
+  traits.measures_cycles = traits.cycle_accurate = info_.config.cyc;
   traits.nonturbo_ratio = info_.config.nonturbo_ratio;
   if (traits.nonturbo_ratio != 0) {
     traits.khz_per_ratio = info_.conversion.duration_to_ticks(1000000000) / traits.nonturbo_ratio / 1000;

@@ -77,7 +77,8 @@ struct TraceTraits {
   bool cycle_accurate = false;  ///< PT: it has CYC packets
   u32 nonturbo_ratio = 0;       ///< PT: for cbr samples
   u32 khz_per_ratio = 0;
-  u64 untraced_start = kNever;  ///< BTS: of a kernel that was not to be traced, and whose returns show all the same
+  bool measures_cycles = false;  ///< the cycles of `cycle_counts` are counted, not estimated
+  u64 untraced_start = kNever;   ///< BTS: of a kernel that was not to be traced, and whose returns show all the same
 };
 
 /// Immutable and thread-safe. It refers to the recording and timeline that it was made from.

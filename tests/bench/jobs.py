@@ -33,6 +33,14 @@ def traced_instructions(output: IO[bytes]) -> int:
     return int(json.load(output)["instructions"])
 
 
+def compared_instructions(output: IO[bytes]) -> int:
+    return sum(map(int, json.load(output)["instructions"].values()))
+
+
+def instructions_of_both(output: IO[bytes]) -> int:
+    return sum(int(json.loads(line)["instructions"]) for line in output)
+
+
 def table_calls(output: IO[bytes]) -> int:
     return sum(row["calls"] for row in json.load(output)["functions"])
 
@@ -86,6 +94,7 @@ def pt_bolt(name: str, binary: str) -> Job:
 
 
 CALLERS = ("python", "cc")  # deep stacks and many calls
+LOOKED_AT = ("python", "cc", "gzip", "cyc")  # with tight loops too, where `calls` has least to do
 PLAIN_CALLS = "{ptdecode} calls --format json {input} {jobs}"
 
 JOBS = [
@@ -117,6 +126,11 @@ JOBS = [
         Command(PLAIN_CALLS, traced_instructions), "calls", tolerance=0),
     Job("pt-sqlite", PT_CYC, Command("{ptdecode} export --format sqlite -o - {input} {jobs}", database_calls),
         Command(PLAIN_CALLS, table_calls), "calls", tolerance=0),
+    Job("pt-annotate", LOOKED_AT, Command("{ptdecode} annotate --format json {input} {jobs}", traced_instructions),
+        Command(PLAIN_CALLS, traced_instructions), "calls", tolerance=0),
+    Job("pt-diff", LOOKED_AT,
+        Command("{ptdecode} diff --format json {directory}/perf.data {input} {jobs}", compared_instructions),
+        Command(f"sh -c \"{PLAIN_CALLS}; {PLAIN_CALLS}\"", instructions_of_both), "calls of each", tolerance=0),
     pt_bolt("python", "/usr/bin/python3"),
     pt_bolt("gzip", "/usr/bin/gzip"),
 ]

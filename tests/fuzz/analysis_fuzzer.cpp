@@ -1,8 +1,10 @@
 // A recording in a file, through one analysis. The first byte chooses which.
 #include "output/dump.h"
+#include "ptdecode/annotate.h"
 #include "ptdecode/calls.h"
 #include "ptdecode/check.h"
 #include "ptdecode/counts.h"
+#include "ptdecode/diff.h"
 #include "ptdecode/flow.h"
 #include "ptdecode/inject.h"
 #include "ptdecode/report.h"
@@ -55,6 +57,10 @@ constexpr Analysis kAnalyses[] = {
     [](const Trace& trace) { write_check_json(check(trace, {.jobs = 1}), bounded_sink()); },
     read_samples,
     read_flow,
+    [](const Trace& trace) { write_annotation(annotate(trace, {.decode = {1}}), {}, bounded_sink()); },
+    [](const Trace& trace) {
+      write_difference(diff(trace, trace, {.decode = {{1}, {1}}}), {}, bounded_sink());
+    },
 };
 
 }  // namespace
