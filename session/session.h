@@ -35,6 +35,12 @@ class Session {
   std::vector<Trouble> troubles() const;
   std::vector<std::string> warnings() const { return lines_of(troubles()); }
 
+  /// The checkpoints that all cursors share, whose type a layer above defines. The first call makes them.
+  const std::shared_ptr<void>& checkpoints(const std::function<std::shared_ptr<void>()>& make) {
+    std::call_once(checkpoints_made_, [&] { checkpoints_ = make(); });
+    return checkpoints_;
+  }
+
  private:
   void open_format();
 
@@ -46,6 +52,8 @@ class Session {
   std::unique_ptr<TraceFormat> format_;
   mutable std::mutex mutex_;
   std::vector<Trouble> troubles_;
+  std::once_flag checkpoints_made_;
+  std::shared_ptr<void> checkpoints_;
 };
 
 Session& session_of(const Trace& trace);

@@ -74,6 +74,9 @@ class Options {
 
   /// A program and its arguments: all after "--", or the last arguments if none of them is an option.
   void program(const char* meta, std::vector<std::string>& target, const char* help);
+
+  /// Only what follows "--", for a program that the subcommand chooses.
+  void pass_on_to(std::vector<std::string>& target) { program_ = &target; }
   std::vector<std::string>* program_target() const { return program_; }
 
   /// The values of the option that was declared last, for completion.

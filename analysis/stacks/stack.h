@@ -334,6 +334,8 @@ class Stack {
   size_t depth_in(FunctionId function, size_t reach = kNever) const;
 
  private:
+  friend class SavedTracker;
+
   void enter_with_lines(const Target& at, Arrival arrival, Link link, u64 return_address);
   void reach(LineId line, u64 address, Arrival arrival);
 

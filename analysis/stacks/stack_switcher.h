@@ -53,6 +53,8 @@ class StackSwitcher final : CallGate {
   void finish();
 
  private:
+  friend class SavedTracker;
+
   void before_push(const Stack& stack, FunctionId function) override;
   void after_pop(const Stack& stack) override;
   void follow_selection();

@@ -100,6 +100,8 @@ class ThreadTracker {
   void finish();
 
  private:
+  friend class SavedTracker;
+
   void follow_unusual(Transfer transfer, u64 next, const Target& to);
   bool follow_near(Transfer transfer, u64 next, const Target& to);
   bool call(Transfer transfer, u64 next, const Target& to);

@@ -66,9 +66,10 @@ StackTracker::StackTracker(Session& session, FunctionNames& names, const DecodeO
   }
 }
 
-void StackTracker::watch(std::vector<StackObserver*> observers) {
+void StackTracker::watch(std::vector<StackObserver*> observers, const FlowCheckpoint* from) {
   pool_.observers = std::move(observers);
   FlowOptions options = flow_options(decode_, traits_, functions_.detail());
+  options.from = from;
   if (!sums_.empty()) {
     options.digester = &digester_.emplace(session_, decode_, filter_, functions_, sums_, options.record_types);
     options.order = MergeOrder::ByThread;

@@ -26,8 +26,8 @@ class StackTracker {
   void run(std::vector<StackObserver*> observers, const std::function<void(const Stretch&)>& visit = {});
 
   /// The same step by step: after `watch`, each `advance` follows one step and returns it. At the end it finishes all
-  /// stacks, warns of what it could not follow, and returns null.
-  void watch(std::vector<StackObserver*> observers);
+  /// stacks, warns of what it could not follow, and returns null. `from` is as in FlowOptions; see saved_tracker.h.
+  void watch(std::vector<StackObserver*> observers, const FlowCheckpoint* from = nullptr);
   const Step* advance();
 
   /// In place of `watch`: as in `run`, the workers do nearly all the work if they can, and `advance` returns slices
@@ -41,6 +41,8 @@ class StackTracker {
   const Stack* stack_of(const Step& step) const;
 
  private:
+  friend class SavedTracker;
+
   struct Thread {
     Thread(StackPool& pool, const std::vector<TimeRange>& times, const TracedThread& traced)
         : tracker(pool, times, traced) {}

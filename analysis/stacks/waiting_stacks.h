@@ -41,6 +41,8 @@ class WaitingStacks {
   void finish(const TracedThread& thread);
 
  private:
+  friend class SavedTracker;
+
   struct Waiting {
     std::unique_ptr<Stack> stack;
     bool movable;

@@ -64,6 +64,7 @@ class BtsFormat final : public TraceFormat {
       auto context = std::make_unique<QueueContext>(timeline_, SidebandClock(data_, std::nullopt));
       auto decoder = std::make_unique<BtsDecoder>(queue.stream, *context, chunk_bytes, snapshots_);
       queues.push_back({queue.cpu, queue.stream.size(), std::move(context), std::move(decoder)});
+      if (queue.cpu < 0) queues.back().tid = queue.stream.extent_at(0).tid;
     }
     return queues;
   }

@@ -70,6 +70,7 @@ class EtmFormat final : public TraceFormat {
       auto context = std::make_unique<QueueContext>(timeline_, clock, std::move(switches));
       auto decoder = std::make_unique<etm::Decoder>(track, *context, decoding);
       queues.push_back({key.first, track.size(), std::move(context), std::move(decoder)});
+      if (key.first < 0) queues.back().tid = key.second;
       queues.back().by_second_decoder = !std::ranges::all_of(
           track.segments(), [](const etm::Segment& segment) { return segment.unit->is_plain_v4(); });
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "session/pipeline/call_cutter.h"
+#include "session/pipeline/flow_resumer.h"
 #include "session/pipeline/flow_supply.h"
 
 namespace ptdecode {
@@ -23,12 +24,9 @@ FlowOptions fitted_to_call(FlowOptions options) {
 
 Selection select_chunks(const std::vector<Queue>& queues, const TraceTraits& traits, const FlowOptions& options) {
   if (options.chunks != nullptr) return *options.chunks;
+  if (options.from != nullptr && options.from->window) return options.from->window->chunks;
   const DecodeOptions& decode = options.decode;
-  const auto tick_of = [&](u64 ns) {
-    // A time outside the counter's range must not wrap around.
-    if (ns > INT64_MAX / 4) return kNever;
-    return static_cast<i64>(ns - traits.conversion.zero) < 0 ? 0 : traits.conversion.to_tick(ns);
-  };
+  const auto tick_of = [&](u64 ns) { return clamped_tick(traits, ns); };
   Selection selection(queues);
   for (u32 queue = 0; queue < queues.size(); ++queue) {
     if (!options.needs_all_cpus && !selects_cpu(decode, queues[queue].cpu)) continue;
@@ -74,14 +72,22 @@ class RecordingInput final : public MergeInput {
         options_(options),
         queues_(open_queues(session, options)),
         selection_(select_chunks(queues_, traits, options)),
-        supply_(session.blocks(), queues_, selection_, options.decode.jobs, options.digester),
+        supply_(session.blocks(), queues_, selection_, options.decode.jobs, options.digester,
+                options.from != nullptr ? options.from->origins : std::span<const FlowOrigin>()),
         total_bytes_(selected_bytes(queues_, selection_)),
         // With perf's ties every record ends a queue's turn, as it does in perf.
         merged_types_(ties_of(session, traits) == TickHeap::Ties::AsPerf
                           ? ~u64{0}
                           : options.record_types | 1 << PERF_RECORD_AUX) {
+    if (options.from != nullptr) {
+      next_record_ = options.from->records;
+      health_.errors = options.from->errors;
+    }
     find_record();
   }
+
+  const FlowSupply& supply() const { return supply_; }
+  size_t records_taken() const { return next_record_; }
 
   const std::vector<Queue>& queues() const { return queues_; }
   Workers& workers() { return supply_.workers(); }
@@ -136,6 +142,11 @@ class RecordingInput final : public MergeInput {
 
 }  // namespace
 
+u64 clamped_tick(const TraceTraits& traits, u64 time) {
+  if (time > INT64_MAX / 4) return kNever;
+  return static_cast<i64>(time - traits.conversion.zero) < 0 ? 0 : traits.conversion.to_tick(time);
+}
+
 bool selects_cpu(const DecodeOptions& decode, i32 cpu) {
   return cpu < 0 || decode.cpus.empty() || std::ranges::count(decode.cpus, cpu) != 0;
 }
@@ -171,8 +182,10 @@ struct FlowCursor::Impl {
   RecordingInput input{session, options, traits};
   Merge merge{input, session.blocks().blocks(), cpus_of(input.queues()), options.order, ties_of(session, traits)};
   std::optional<CallCutter> cutter;
+  std::optional<FlowResumer> resumer;
 
   Impl(Session& opened, FlowOptions chosen) : session(opened), options(fitted_to_call(std::move(chosen))) {
+    if (options.from != nullptr) resumer.emplace(*options.from, input.queues().size());
     if (!options.decode.call) return;
     cutter.emplace(*options.decode.call, session.data(), session.blocks().blocks(), options.cut_to_call);
   }
@@ -191,8 +204,11 @@ FlowCursor::FlowCursor(Session& session, const FlowOptions& options)
 FlowCursor::~FlowCursor() = default;
 
 const Step* FlowCursor::next() {
-  const Step* step = impl_->cutter ? impl_->next_of_call() : impl_->merge.next();
+  const Step* step = impl_->cutter    ? impl_->next_of_call()
+                     : impl_->resumer ? impl_->resumer->next(impl_->merge, impl_->input.supply())
+                                      : impl_->merge.next();
   if (step == nullptr) {
+    if (impl_->resumer) impl_->input.health().lost_bytes.clear();  // they depend on where it began
     if (const auto gaps = gaps_of(health())) impl_->session.warn(*gaps);
   } else if (step->kind == Step::Kind::Mark && step->mark->kind == MarkKind::Error &&
              !traits().is_harmless(*step->mark)) {
@@ -202,6 +218,13 @@ const Step* FlowCursor::next() {
 }
 
 void FlowCursor::enter_slice() { impl_->merge.enter_slice(); }
+
+FlowCheckpoint FlowCursor::checkpoint() const {
+  FlowCheckpoint checkpoint = impl_->resumer->reached();
+  checkpoint.records = impl_->input.records_taken();
+  checkpoint.errors = health().errors;
+  return checkpoint;
+}
 
 const TraceTraits& FlowCursor::traits() const { return impl_->traits; }
 size_t FlowCursor::queue_count() const { return impl_->input.queues().size(); }

@@ -9,6 +9,7 @@ namespace ptdecode {
 
 class Selection;
 class Workers;
+struct FlowCheckpoint;
 
 struct FlowOptions {
   DecodeOptions decode;
@@ -28,9 +29,16 @@ struct FlowOptions {
 
   const Selection* chunks = nullptr;  ///< if set, exactly these are decoded
 
+  /// If set, the steps go on from there, and the cursor can make checkpoints. It does not go with a digester or a call,
+  /// and must outlive the cursor.
+  const FlowCheckpoint* from = nullptr;
+
   Digester* digester = nullptr;  ///< if set, Slice steps come too. It must outlive the cursor.
   MergeOrder order = MergeOrder::ByTime;
 };
+
+/// The tick of a time in nanoseconds. One outside the counter's range gives 0 or kNever, and does not wrap around.
+u64 clamped_tick(const TraceTraits& traits, u64 time);
 
 // Whether `decode` chooses these. It chooses the cpu -1 and the time 0, which stand for none.
 bool selects_cpu(const DecodeOptions& decode, i32 cpu);
@@ -70,6 +78,9 @@ class FlowCursor {
 
   /// The last step was a Slice: the steps in it come next after all.
   void enter_slice();
+
+  /// The place after the last step. Only with FlowOptions::from.
+  FlowCheckpoint checkpoint() const;
 
   const TraceTraits& traits() const;
   size_t queue_count() const;

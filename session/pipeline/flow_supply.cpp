@@ -31,7 +31,7 @@ class FlowSupply::Pool : public std::enable_shared_from_this<Pool> {
 };
 
 FlowSupply::FlowSupply(BlockCache& cache, const std::vector<Queue>& queues, Selection selection, unsigned jobs,
-                       Digester* digester)
+                       Digester* digester, std::span<const FlowOrigin> starts)
     : queues_(queues),
       selection_(std::move(selection)),
       pool_(std::make_shared<Pool>()),
@@ -41,6 +41,10 @@ FlowSupply::FlowSupply(BlockCache& cache, const std::vector<Queue>& queues, Sele
       workers_(jobs) {
   if (digester != nullptr) digester->prepare(workers_.count());
   builders_.resize(workers_.count());
+  for (u32 queue = 0; queue < starts.size(); ++queue) {
+    const FlowOrigin& start = starts[queue];
+    lanes_[queue] = {start.chunk, start.chunk + size_t{start.begun}, start.seam, start.begun, {}, {}};
+  }
   if (workers_.count() == 1) return;
   for (u32 queue = 0; queue < lanes_.size(); ++queue) enlist(queue, 0);
   decode_ahead();
@@ -122,6 +126,7 @@ std::shared_ptr<const SlicedFlow> FlowSupply::next(u32 queue) {
   if (!flow) flow = decode(queue, chunk, lane.exit.get(), 0);
   if (!flow) throw std::logic_error("a decoder refused to go on from its own state");
 
+  lane.origin = {chunk, flow->entry ? flow->entry : lane.exit, true};
   lane.exit = flow->exit;
   lane.incomplete = !flow->complete;
   lane.done = flow->complete ? chunk + 1 : chunk;

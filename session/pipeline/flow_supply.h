@@ -5,6 +5,7 @@
 #include "auxtrace/merge/sliced_flow.h"
 #include "auxtrace/merge/tick_heap.h"
 #include "auxtrace/queues/selection.h"
+#include "session/pipeline/flow_checkpoint.h"
 #include "session/pipeline/workers.h"
 
 namespace ptdecode {
@@ -15,15 +16,19 @@ namespace ptdecode {
 /// the calling thread, so the flows are always those of a sequential decode.
 class FlowSupply {
  public:
-  /// The queues must outlive it, and so must the digester, which may be null.
+  /// The queues must outlive it, and so must the digester, which may be null. The queues begin at `starts`, if any.
   FlowSupply(BlockCache& cache, const std::vector<Queue>& queues, Selection selection, unsigned jobs,
-             Digester* digester);
+             Digester* digester, std::span<const FlowOrigin> starts = {});
 
   /// Null at the queue's end.
   std::shared_ptr<const SlicedFlow> next(u32 queue);
 
   /// No step of the queue is merged earlier.
   u64 first_tick(u32 queue) const;
+
+  /// Of the flow that was handed out last, and of the one after it.
+  const FlowOrigin& last_origin(u32 queue) const { return lanes_[queue].origin; }
+  FlowOrigin next_origin(u32 queue) const { return {lanes_[queue].done, lanes_[queue].exit, lanes_[queue].incomplete}; }
 
   Workers& workers() { return workers_; }
 
@@ -42,6 +47,7 @@ class FlowSupply {
     std::shared_ptr<const Seam> exit;
     bool incomplete = false;  ///< chunk `done` has been begun
     std::deque<Attempt> attempts;
+    FlowOrigin origin;
   };
 
   std::shared_ptr<SlicedFlow> decode(u32 queue, size_t chunk, const Seam* entry, unsigned worker);

@@ -4,7 +4,7 @@
 #include <deque>
 #include <map>
 
-#include "auxtrace/queues/selection.h"
+#include "session/pipeline/itinerary.h"
 #include "session/pipeline/sample_stream.h"
 
 namespace ptdecode {
@@ -64,65 +64,6 @@ Tails collect(Session& session, const SamplingOptions& options, const Selection*
   return tails;
 }
 
-/// Where a thread may have run.
-struct Visit {
-  u64 tick;  ///< no earlier than this
-  u32 queue;
-  size_t first_chunk;
-  size_t end_chunk;
-  bool own_queue;
-};
-
-struct Itinerary {
-  std::vector<Visit> visits;  ///< in order of time
-  size_t chunks = 4;          ///< how many of the last to decode
-  u64 complete_from = 0;      ///< the tick from which all its trace is then decoded
-  bool whole = false;
-};
-
-/// Empty if some queue does not tell its threads.
-std::map<i32, Itinerary> itineraries(const std::vector<Queue>& queues, const std::vector<ChunkTimes>& times,
-                                     bool timed) {
-  std::map<i32, Itinerary> threads;
-  for (u32 queue = 0; queue < queues.size(); ++queue) {
-    const ChunkDecoder& decoder = *queues[queue].decoder;
-    const std::span<const Switch> switches = queues[queue].context->switches();
-    if (queues[queue].tid != -1) {
-      threads[queues[queue].tid].visits.push_back({0, queue, 0, decoder.chunk_count(), true});
-      continue;
-    }
-    if (switches.empty() || !timed) return {};
-    for (size_t i = 0; i <= switches.size(); ++i) {
-      const Switch running = i != 0 ? switches[i - 1] : Switch{};
-      const auto [first, end] = times[queue].covering(running.tick, i < switches.size() ? switches[i].tick : kNever);
-      threads[running.tid].visits.push_back({running.tick, queue, first, end, false});
-    }
-  }
-  for (auto& [tid, thread] : threads) std::ranges::stable_sort(thread.visits, {}, &Visit::tick);
-  return threads;
-}
-
-void select_end(Itinerary& thread, const std::vector<ChunkTimes>& times, Selection& selection) {
-  size_t left = thread.chunks;
-  for (auto visit = thread.visits.rbegin(); visit != thread.visits.rend(); ++visit) {
-    const size_t count = std::min(left, visit->end_chunk - visit->first_chunk);
-    for (size_t chunk = visit->end_chunk - count; chunk < visit->end_chunk; ++chunk) selection.add(visit->queue, chunk);
-    left -= count;
-    if (count == visit->end_chunk - visit->first_chunk) {
-      thread.complete_from = visit->tick;
-      continue;
-    }
-    if (visit->own_queue) {
-      thread.complete_from = 0;
-    } else if (count != 0) {
-      const u64 settled = std::max(times[visit->queue].settled(visit->end_chunk - count), visit->tick);
-      thread.complete_from = std::min(thread.complete_from, settled);
-    }
-    return;
-  }
-  thread.whole = true;
-}
-
 std::optional<Tails> collect_from_end(Session& session, const SamplingOptions& options) {
   const FlowOptions flow = SampleStream::flow_options(options);
   const bool filtered = !options.decode.times.empty() || !options.decode.cpus.empty() || options.decode.call;
@@ -137,10 +78,7 @@ std::optional<Tails> collect_from_end(Session& session, const SamplingOptions& o
 
   for (;;) {
     Selection selection(queues);
-    for (auto& [tid, thread] : threads) {
-      thread.complete_from = kNever;
-      select_end(thread, times, selection);
-    }
+    for (auto& [tid, thread] : threads) thread.select_end(times, selection);
     Tails tails = collect(session, options, &selection);
     bool enough = true;
     for (auto& [tid, thread] : threads) {

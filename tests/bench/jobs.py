@@ -52,6 +52,10 @@ def database_calls(output: IO[bytes]) -> int:
         return int(sqlite3.connect(file.name).execute("SELECT count(*) FROM call_rows").fetchone()[0])
 
 
+def threads_in_history(output: IO[bytes]) -> int:
+    return sum(int(line.split()[0]) if b" not shown: " in line else line.startswith(b"Thread ") for line in output)
+
+
 def folded_weight(output: IO[bytes]) -> int:
     return sum(int(line.rsplit(b" ", 1)[1]) for line in output)
 
@@ -131,6 +135,9 @@ JOBS = [
     Job("pt-diff", LOOKED_AT,
         Command("{ptdecode} diff --format json {directory}/perf.data {input} {jobs}", compared_instructions),
         Command(f"sh -c \"{PLAIN_CALLS}; {PLAIN_CALLS}\"", instructions_of_both), "calls of each", tolerance=0),
+    Job("pt-history", ["python-x10", "cc-x10", "gzip-x10", "cyc-x10"],
+        Command("{ptdecode} history {input} {jobs}", threads_in_history),
+        Command(PLAIN_CALLS, threads_in_history, "{ptdecode} history --whole {input}"), "calls", tolerance=0),
     pt_bolt("python", "/usr/bin/python3"),
     pt_bolt("gzip", "/usr/bin/gzip"),
 ]

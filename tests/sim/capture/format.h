@@ -19,6 +19,7 @@ enum class Tag : uint16_t {
   Fork,            // the name of the new process's file
   Exec,            // then the path
   Jit,             // the address of generated code; then the code and its name, as strings
+  Fault,           // not a call's: the address at which a signal killed the process. Nothing after it counts.
 };
 
 enum class Syscall : uint8_t { None, Other, Exit, ExitGroup, Wait, Read, Sleep, Sigreturn };

@@ -110,12 +110,12 @@ char* guest_memory(uint64_t address) { return reinterpret_cast<char*>(guest_base
 // x86-64 host keeps the address of the guest's registers in RBP: the word that our own frame saved.
 void on_block(unsigned /*vcpu*/, void* word) {
   const uint8_t* registers = *static_cast<const uint8_t**>(__builtin_frame_address(0));
+  if (self.words.size() >= 1 << 16) flush();  // before the block, which on_syscall may take back
   uint64_t sp = 0;
   std::memcpy(&sp, registers + guest->sp_offset, guest->word_size);
   if (sp != self.sp) put(Tag::StackPointer, self.sp = sp);
   const bool thumb = guest->thumb_offset != 0 && registers[guest->thumb_offset] != 0;
   self.words.push_back(reinterpret_cast<uint64_t>(word) | thumb);
-  if (self.words.size() >= 1 << 16) flush();
 }
 
 void on_translate(uint64_t /*id*/, QemuBlock* block) {
@@ -161,6 +161,11 @@ void on_syscall(uint64_t /*id*/, unsigned /*vcpu*/, int64_t number, uint64_t a0,
                 uint64_t a4, uint64_t /*a5*/, uint64_t /*a6*/, uint64_t /*a7*/) {
   self.arguments = {a0, a1, a2, a3, a4};
   self.sp = 0;  // the next block may start a new file
+  if (number == guest->write && static_cast<int>(a0) == -2) {
+    // See programs/fault.h. The handler's block goes, with the stack pointer that it began with.
+    self.words.resize(self.words.size() - 2);
+    put(Tag::Fault, guest_word(a1) & kValueMask);
+  }
   put(Tag::Syscall, static_cast<uint64_t>(classify(number)));
   if (number == guest->execve) {
     put(Tag::Exec, 0);

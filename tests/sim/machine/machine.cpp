@@ -114,6 +114,11 @@ void Machine::step(Core& core) {
   world_.truth.events["interrupts"]++;
   kernel_->interrupt(cpu);
   core.replay.end_overflow({});
+  if (stop == UserReplay::Stop::Fault) {
+    task.block = nullptr;
+    task.syscall = Syscall::ExitGroup;
+    return;
+  }
   if (cpu.unit().enabled && cpu.unit().wakeup_due()) {
     cpu.stop_trace();
     cpu.unit().wake_up(cpu.context(), task.location().pc.address);
@@ -126,6 +131,11 @@ void Machine::step(Core& core) {
 // Returns false if the task has left the cpu instead.
 bool Machine::finish_syscall(Core& core) {
   Task& task = core.cpu.task();
+  if (task.block == nullptr && task.syscall != Syscall::Exit && task.syscall != Syscall::ExitGroup) {
+    // A signal kills the process as this call returns, or another thread has ended it meanwhile.
+    if (task.capture.tag() == Tag::Fault) task.syscall = Syscall::ExitGroup;
+    if (task.capture.tag() == Tag::End) task.syscall = Syscall::Exit;
+  }
   if (must_wait(core)) return false;
   if (task.syscall == Syscall::Exit || task.syscall == Syscall::ExitGroup) {
     exit_task(core);

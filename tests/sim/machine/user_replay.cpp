@@ -8,6 +8,13 @@ namespace {
 
 constexpr uint64_t kLongestOverflow = 3000;
 
+// Stands for what a branch to unmapped memory leads to. Its address is the task's bias.
+const Block& unmapped_block(Isa isa) {
+  static const Function kNowhere{"[unknown]", "[unknown]"};
+  static std::map<Isa, Block> blocks;
+  return blocks.try_emplace(isa, Block{{Insn{}}, &kNowhere, isa}).first->second;
+}
+
 }  // namespace
 
 UserReplay::UserReplay(World& world, Cpu& cpu)
@@ -41,6 +48,7 @@ UserReplay::Stop UserReplay::run() {
   // Cpus that share a sink take short turns, so that their trace is finely interleaved.
   const bool shared = world_.settings.format == Format::Etm4 && !world_.settings.per_thread;
   for (uint64_t turn = shared ? random.between(4, 44) : kNever; turn != 0; turn--) {
+    if (task.fault == task.index) return Stop::Fault;
     if (unit.wakeup_due()) until_interrupt_ = std::min(until_interrupt_, random.below(40));
     const bool interruptible = !unit.in_transaction && undisturbed_ == 0;
     if (until_interrupt_ == 0 && interruptible) {
@@ -51,8 +59,8 @@ UserReplay::Stop UserReplay::run() {
     if (unit.sync_due() && undisturbed_ == 0 && random.percent(40)) unit.sync(task.location().pc);
 
     const bool single_step = task.block->eventful || !interruptible || unit.sync_due();
-    if (!step(single_step ? 1 : std::min(task.block->insns.size() - task.index, until_interrupt_)))
-      return Stop::Syscall;
+    const size_t left = task.fault.value_or(task.block->insns.size()) - task.index;
+    if (!step(single_step ? 1 : std::min(left, until_interrupt_))) return Stop::Syscall;
   }
   return Stop::Pause;
 }
@@ -99,6 +107,12 @@ bool UserReplay::step(size_t count) {
 
 void UserReplay::fetch_block() {
   Task& task = cpu_.task();
+  if (!task.capture.at_block() && task.capture.tag() == Tag::Fault) {
+    task.block = &unmapped_block(task.block->isa);
+    task.fault = task.index = 0;
+    task.bias = task.capture.take();
+    return;
+  }
   if (!task.capture.at_block()) fail("{}: the capture breaks off", task.capture.directory().string());
   const auto count = static_cast<unsigned>(task.capture.tag());
   const uint64_t captured = task.capture.take();
@@ -109,6 +123,10 @@ void UserReplay::fetch_block() {
     task.block = &mapping.image->block(address - thumb, count, thumb ? Isa::T32 : mapping.image->isa);
     task.index = 0;
     task.bias = mapping.bias;
+    if (task.capture.tag() != Tag::Fault) return;
+    const auto& insns = task.block->insns;
+    const auto faulting = std::ranges::find(insns, task.capture.value() - mapping.captured_bias, &Insn::address);
+    if (faulting != insns.end()) task.fault = faulting - insns.begin();
     return;
   }
   fail("{}: no code is mapped at {:x}", task.capture.directory().string(), captured);

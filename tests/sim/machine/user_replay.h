@@ -8,7 +8,7 @@ namespace ptdecode::sim {
 class UserReplay {
  public:
   // After Syscall the instruction has retired, but the kernel has not been entered. After Pause, call run() again.
-  enum class Stop : uint8_t { Syscall, Interrupt, Pause };
+  enum class Stop : uint8_t { Syscall, Interrupt, Pause, Fault };
 
   UserReplay(World& world, Cpu& cpu);
 

@@ -63,6 +63,7 @@ struct Task {
   Syscall syscall = Syscall::None;  // unfinished
   Location resume{};                // just after the last system call
   bool sigreturn = false;
+  std::optional<size_t> fault{};  // the index of the block's instruction that faults
 
   std::optional<CallStack> user_stack{};  // none before the thread's or the program's first instruction
   StackId stack = 0;                      // with the kernel's frames

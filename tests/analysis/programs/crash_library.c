@@ -1,0 +1,3 @@
+void fill(volatile unsigned long* to, unsigned long value, int count) {
+  for (int i = 0; i < count; i++) to[i] = value; /* FILL */
+}
