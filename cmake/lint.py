@@ -22,6 +22,8 @@ HEADER_FOLDERS = [ROOT, ROOT / "include"]
 TIDY = "clang-tidy-22"  # older ones spend most of their time on system headers
 SETTINGS = ROOT / ".clang-tidy"
 KERNEL_MODULE = "tests/kernel/module/"  # only the kernel's own build can compile it
+ESLINT = ["env", "NODE_PATH=/usr/share/nodejs", "eslint", "--format=unix"]  # a node that is not Debian's needs the path
+PAGE_SCRIPT = "output/page/script"
 MAIN = re.compile(r"^int main\(", re.MULTILINE)
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
@@ -121,6 +123,8 @@ def main(build: str, *paths: str) -> int:
         "shellcheck": passes(["shellcheck"], scripts((".sh", ".bash"), rb"\b(ba)?sh\b")),
         "clang-tidy": tidy_all([name for name in files if name.endswith((".c", ".cpp")) and KERNEL_MODULE not in name],
                                Path(build).resolve()),
+        "eslint": passes(ESLINT, [name for name in files if name.endswith(".js")]),
+        "tsc": passes(["tsc", "--project"], [PAGE_SCRIPT] * any(name.startswith(PAGE_SCRIPT) for name in files)),
     }
     for linter, passed in results.items():
         print(f"{linter}: {'ok' if passed else 'FAILED'}")

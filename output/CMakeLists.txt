@@ -17,10 +17,20 @@ add_library(ptdecode_front INTERFACE)
 target_link_libraries(ptdecode_front INTERFACE ptdecode_front_headers ptdecode_public_headers fmt::fmt
   $<LINK_ONLY:ptdecode_output>)
 
-# The page's files become two strings, between which its data goes.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page/page.html page/page.css page/page.js)
+# The page's files become two strings, between which its data goes. Its modules become one, without their imports and
+# exports. So no two may use one name, and only main.js may use another's names while it loads.
+file(GLOB modules CONFIGURE_DEPENDS page/script/*.js)
+list(FILTER modules EXCLUDE REGEX "/main\\.js$")
+list(APPEND modules page/script/main.js)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page/page.html page/page.css ${modules})
+set(SCRIPT "")
+foreach(module ${modules})
+  file(READ ${module} text)
+  string(REGEX REPLACE "\nimport [^;]*;" "" text "${text}")
+  string(REPLACE "\nexport " "\n" text "${text}")
+  string(APPEND SCRIPT "${text}")
+endforeach()
 file(READ page/page.css STYLE)
-file(READ page/page.js SCRIPT)
 file(READ page/page.html page)
 string(REGEX MATCH "^(.*)@DATA@(.*)$" page "${page}")
 string(CONFIGURE "${CMAKE_MATCH_1}" BEFORE_DATA @ONLY)

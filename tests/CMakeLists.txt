@@ -77,4 +77,8 @@ if(PTDECODE_PYTHON)
   add_test(NAME probe_test
     COMMAND Python3::Interpreter -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/record/probe_test.py)
   set_tests_properties(probe_test PROPERTIES ENVIRONMENT PTDECODE_BUILD=${PROJECT_BINARY_DIR})
+  add_test(NAME page_test
+    COMMAND Python3::Interpreter -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/page/page_test.py)
+  set_tests_properties(page_test PROPERTIES LABELS outside TIMEOUT 900
+    ENVIRONMENT "PTDECODE_BUILD=${PROJECT_BINARY_DIR};DEBUGINFOD_URLS=")
 endif()

@@ -53,7 +53,7 @@ class Export final : public Command {
     std::vector<std::string> endings;
     for (const auto& [ending, format] : kEndings) endings.push_back(fmt::format("*{} ({})", ending, format));
     options.note_words("Without --format, the output's name tells it: *.FORMAT, or", endings);
-    options.example("-o trace.html", "A page with a flame graph and the hottest functions and lines");
+    options.example("-o trace.html", "A page to explore the trace, and to send to others");
     options.example("--min-duration 1us -o calls.pftrace", "A timeline for Perfetto");
     options.example("--format bolt --binary server -o server.txt", "A profile for BOLT");
   }

@@ -35,6 +35,10 @@ class Stacks final : public Exporter {
     Options& own = options.of({"folded", "pprof", "html"});
     own.value("--weight", "NAME", set_weight, "instructions (default) or time");
     own.value("--max-stack", "N", max_stack_, "Keep only the innermost N frames of each stack");
+    const auto leave_out_source = [this] { page_.source = false; };
+    Options& page = options.of({"html"});
+    page.value("--function", "NAME", page_.functions, "Explain and annotate this function too; may be repeated");
+    page.flag("--no-source", leave_out_source, "Leave out source text and disassembly");
   }
 
   int run(const ExportRequest& request) override {
@@ -59,12 +63,15 @@ class Stacks final : public Exporter {
     const Trace trace = request.input.open();
     options.decode = request.decode.decode_options(trace);
     options.title = request.input.paths().front();
+    options.page = page_;
+    options.page.call_id = request.decode.call_id();
     request.write([&](const TextSink& sink) { write_stacks(trace, options, sink); });
     return 0;
   }
 
   StackWeight weight_ = StackWeight::Instructions;
   unsigned max_stack_ = 0;
+  PageOptions page_;
 };
 
 class Timelines final : public Exporter {

@@ -66,6 +66,7 @@ class DecodeChoice {
 
   /// If so, only `decode_options` can be used.
   bool has_call() const { return !call_.empty(); }
+  const std::string& call_id() const { return call_; }
 
   /// Whether `filter` has any list.
   bool filters_samples() const;

@@ -96,6 +96,9 @@ class CallSum final : public Aggregation {
     return !has_span(options_) && options_.function.empty() && FunctionNames::is_same_in_any_order(options_.filter);
   }
 
+  const KeptCalls& kept() const { return sum_->kept; }
+  const SourceTree& tree() const { return tree_; }
+
   CallProfile profile() const {
     CallProfile profile = sum_->table.profile(names_, sum_->timed);
     std::vector<FunctionCalls>& rows = profile.functions;
@@ -220,6 +223,13 @@ CallProfile measure_calls(const Trace& trace, const CallOptions& options) {
   CallSum sum(options);
   sum.add(trace, options.decode);
   return sum.profile();
+}
+
+void keep_calls(const Trace& trace, const CallOptions& options,
+                const std::function<void(const KeptCalls&, const SourceTree&)>& use) {
+  CallSum sum(options);
+  sum.add(trace, options.decode);
+  use(sum.kept(), sum.tree());
 }
 
 CallProfile measure_calls(const RecordingSet& recordings, const CallOptions& options) {

@@ -83,11 +83,21 @@ class CauseFinder {
     typical_.assign(typical);
   }
 
-  std::vector<Cause> find() {
+  std::vector<Cause> find(CallsOfCauses* members) {
     for (size_t index = 0; index < slow_.size(); ++index) add_call(index);
+    const std::vector<CauseGroup> groups = join_scattered(join_alike());
+    std::multimap<u64, std::pair<Cause, const CauseGroup*>, std::greater<>> by_weight;
+    for (const CauseGroup& group : groups) {
+      const Cause cause = cause_of(group);
+      by_weight.insert({cause.calls * cause.extra, {cause, &group}});
+    }
     std::vector<Cause> causes;
-    for (const CauseGroup& group : join_scattered(join_alike())) causes.push_back(cause_of(group));
-    std::ranges::stable_sort(causes, std::greater(), [](const Cause& cause) { return cause.calls * cause.extra; });
+    for (const auto& [weight, found] : by_weight) {
+      causes.push_back(found.first);
+      if (members == nullptr) continue;
+      members->emplace_back();
+      for (const auto& [index, extra] : found.second->extras) members->back().push_back(slow_[index].call);
+    }
     return causes;
   }
 
@@ -286,8 +296,8 @@ class CauseFinder {
 }  // namespace
 
 std::vector<Cause> find_causes(const SourceTree& tree, std::span<const LocatedCall> slow,
-                               std::span<const LocatedCall> typical) {
-  return CauseFinder(tree, slow, typical).find();
+                               std::span<const LocatedCall> typical, CallsOfCauses* members) {
+  return CauseFinder(tree, slow, typical).find(members);
 }
 
 }  // namespace ptdecode

@@ -10,8 +10,11 @@ struct LocatedCall {
   std::span<const NodeTime> times;
 };
 
-/// `slow` has the slowest first. The causes come by falling total of extra time.
+/// For each cause, the slow calls that have it, the slowest first.
+using CallsOfCauses = std::vector<std::vector<const Call*>>;
+
+/// `slow` has the slowest first. The causes come by falling total of extra time. `members` may be null.
 std::vector<Cause> find_causes(const SourceTree& tree, std::span<const LocatedCall> slow,
-                               std::span<const LocatedCall> typical);
+                               std::span<const LocatedCall> typical, CallsOfCauses* members = nullptr);
 
 }  // namespace ptdecode

@@ -7,7 +7,6 @@
 #include <cmath>
 #include <unordered_set>
 
-#include "analysis/calls/causes.h"
 #include "ptdecode/errors.h"
 
 namespace ptdecode {
@@ -181,13 +180,13 @@ KeptCalls::Contrast KeptCalls::contrast() const {
   return contrast;
 }
 
-std::optional<Explanation> KeptCalls::explain(const SourceTree& tree) const {
+std::optional<Explanation> KeptCalls::explain(const SourceTree& tree, CallsOfCauses* members) const {
   if (!limit_) return std::nullopt;
   const Contrast sides = contrast();
   Explanation explanation{sides.threshold, sides.slow_calls, sides.slow.size(), sides.typical.size()};
   for (const KeptCall* kept : sides.typical) explanation.typical_duration += kept->call.duration;
   explanation.typical_duration /= std::max<size_t>(sides.typical.size(), 1);
-  explanation.causes = find_causes(tree, located(sides.slow), located(sides.typical));
+  explanation.causes = find_causes(tree, located(sides.slow), located(sides.typical), members);
   return explanation;
 }
 

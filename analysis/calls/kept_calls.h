@@ -4,7 +4,7 @@
 #include <map>
 #include <memory>
 
-#include "analysis/calls/source_tree.h"
+#include "analysis/calls/causes.h"
 #include "analysis/stacks/histogram.h"
 
 namespace ptdecode {
@@ -80,7 +80,7 @@ class KeptCalls {
   const Histogram& durations() const { return durations_; }
   std::vector<Call> slowest() const;
   std::optional<Call> median_call() const;
-  std::optional<Explanation> explain(const SourceTree& tree) const;
+  std::optional<Explanation> explain(const SourceTree& tree, CallsOfCauses* members = nullptr) const;
 
  private:
   struct Contrast {
@@ -102,5 +102,9 @@ class KeptCalls {
   std::map<u32, std::shared_ptr<KeptCall>> examples_;  ///< the first in each bucket of `durations_`
   std::vector<bool> has_example_;
 };
+
+/// Measures as `measure_calls` does, and gives `use` the calls that were kept, with the tree that explains them.
+void keep_calls(const Trace& trace, const CallOptions& options,
+                const std::function<void(const KeptCalls&, const SourceTree&)>& use);
 
 }  // namespace ptdecode

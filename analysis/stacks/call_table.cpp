@@ -153,6 +153,29 @@ void CallTable::merge(const CallTable& other) {
   for (FunctionId id = other.rows_.size(); id-- != 0;) row_of(id) += other.rows_[id];
 }
 
+std::optional<FunctionCalls> CallTable::calls_of(const FunctionNames& functions, FunctionId id) const {
+  const Row& row = rows_[id];
+  const FunctionInfo& info = functions[id];
+  const u64 jumps = row.arrivals[static_cast<size_t>(Arrival::Jumped)];
+  const u64 calls = row.arrivals[static_cast<size_t>(Arrival::Called)] + jumps;
+  if (!info.shown || (calls == 0 && row.total.instructions == 0)) return std::nullopt;
+  const Histogram& durations = row.durations;
+  return FunctionCalls{info.name,
+                       info.binary,
+                       calls,
+                       jumps,
+                       row.local_calls,
+                       row.self.instructions,
+                       row.total.instructions,
+                       row.self.time,
+                       row.total.time,
+                       durations.count(),
+                       durations.quantile(50),
+                       durations.quantile(99),
+                       durations.max(),
+                       durations.coarse()};
+}
+
 CallProfile CallTable::profile(const FunctionNames& functions, bool timed, std::string_view name) const {
   CallProfile profile{timed};
   profile.unseen = {rows_[kUntraced].self.time, rows_[kOffCpu].self.time, rows_[kLostTrace].self.time};
@@ -160,18 +183,11 @@ CallProfile CallTable::profile(const FunctionNames& functions, bool timed, std::
   std::iota(ids.begin(), ids.end(), FunctionId{kAbsences});
   std::ranges::sort(ids, {}, [&](FunctionId id) { return functions[id].order(); });
   for (const FunctionId id : ids) {
-    const Row& row = rows_[id];
-    const FunctionInfo& info = functions[id];
-    const u64 jumps = row.arrivals[static_cast<size_t>(Arrival::Jumped)];
-    const u64 calls = row.arrivals[static_cast<size_t>(Arrival::Called)] + jumps;
-    if (!info.shown || (calls == 0 && row.total.instructions == 0)) continue;
-    profile.instructions += row.self.instructions;
-    profile.duration += row.self.time;
-    if (!name.empty() && info.name != name) continue;
-    const Histogram& durations = row.durations;
-    profile.functions.push_back({info.name, info.binary, calls, jumps, row.local_calls, row.self.instructions,
-                                 row.total.instructions, row.self.time, row.total.time, durations.count(),
-                                 durations.quantile(50), durations.quantile(99), durations.max(), durations.coarse()});
+    std::optional<FunctionCalls> row = calls_of(functions, id);
+    if (!row) continue;
+    profile.instructions += row->instructions;
+    profile.duration += row->self;
+    if (name.empty() || row->function == name) profile.functions.push_back(std::move(*row));
   }
   std::ranges::stable_sort(profile.functions, [](const FunctionCalls& a, const FunctionCalls& b) {
     return std::tie(b.total, b.total_instructions, a.function) < std::tie(a.total, a.total_instructions, b.function);

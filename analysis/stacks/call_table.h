@@ -39,6 +39,9 @@ class CallTable final : public SummingObserver {
   /// Lists the functions that pass the filter and, unless it is empty, have this name.
   CallProfile profile(const FunctionNames& functions, bool timed, std::string_view name = {}) const;
 
+  /// One function's part of that, if it is listed.
+  std::optional<FunctionCalls> calls_of(const FunctionNames& functions, FunctionId id) const;
+
   /// Of all functions of this name.
   Histogram durations(const FunctionNames& functions, std::string_view name) const;
 

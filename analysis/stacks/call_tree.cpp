@@ -95,6 +95,11 @@ CallTree CallTree::truncated(size_t most, FunctionId rest) const {
   return result;
 }
 
+FunctionId outer_frames(FunctionNames& functions) {
+  constexpr auto kName = "[outer frames]";
+  return functions.intern("", kName, [&] { return FunctionInfo{kName, "", Role::Unknown}; });
+}
+
 void CallTree::sort(const FunctionNames& functions) {
   const auto key = [&](NodeId id) {
     const CodeLine& line = functions.line(nodes_[id].line);

@@ -86,4 +86,7 @@ class CallTree {
   NodeId root_ = 1;
 };
 
+/// The function for the `rest` of a truncated tree.
+FunctionId outer_frames(FunctionNames& functions);
+
 }  // namespace ptdecode

@@ -39,15 +39,17 @@ u64 Histogram::quantile(unsigned percent) const {
   return std::clamp(least + (least_of(bucket + 1) - least) / 2, min_, max_);
 }
 
+DurationBucket Histogram::coarse_bucket_of(u64 value) {
+  const u64 width = std::max<u64>(std::bit_floor(value) / 2, 1);
+  const u64 least = value & ~(width - 1);
+  return {least, least + (width - 1), 0};
+}
+
 std::vector<DurationBucket> Histogram::coarse() const {
   std::vector<DurationBucket> buckets;
   for (u32 index = 0; index < counts_.size(); ++index) {
     const u64 value = least_of(first_ + index);
-    if (buckets.empty() || value > buckets.back().most) {
-      const u64 width = std::max<u64>(std::bit_floor(value) / 2, 1);
-      const u64 least = value & ~(width - 1);
-      buckets.push_back({least, least + (width - 1), 0});
-    }
+    if (buckets.empty() || value > buckets.back().most) buckets.push_back(coarse_bucket_of(value));
     buckets.back().calls += counts_[index];
   }
   return buckets;

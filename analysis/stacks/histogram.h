@@ -54,6 +54,9 @@ class Histogram {
   /// Two buckets for each doubling, from the least value to the greatest.
   std::vector<DurationBucket> coarse() const;
 
+  /// The one of those that would hold `value`, without calls.
+  static DurationBucket coarse_bucket_of(u64 value);
+
  private:
   static constexpr u32 kStepBits = 5;
   static constexpr u32 kSteps = 1 << kStepBits;

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "ptdecode/filter.h"
 #include "ptdecode/recording_set.h"
@@ -18,6 +19,14 @@ namespace ptdecode {
 enum class StackFormat { Folded, Pprof, Html };
 enum class StackWeight { Instructions, Time };
 
+/// For StackFormat::Html alone.
+struct PageOptions {
+  bool source = true;                    ///< it holds the source text and disassembly of the hottest functions
+  std::vector<std::string> sources{};    ///< folders in which to look for source files first
+  std::vector<std::string> functions{};  ///< names or globs: it explains and annotates these too
+  std::string call_id{};                 ///< of DecodeOptions::call, which the page names
+};
+
 struct StackOptions {
   DecodeOptions decode{};
   Filter filter{};
@@ -26,6 +35,7 @@ struct StackOptions {
   std::string title{};                             ///< of the HTML page
   bool inlines = false;                            ///< inlined functions are frames
   unsigned max_stack = 0;  ///< if not 0, only so many innermost frames are kept, under one named `[outer frames]`
+  PageOptions page{};
 };
 
 PTDECODE_API void write_stacks(const Trace& trace, const StackOptions& options, const TextSink& sink);

@@ -2,6 +2,7 @@
 
 #include "analysis/common/aggregation.h"
 #include "analysis/stacks/stack_profile.h"
+#include "output/page/page.h"
 #include "output/text/escape.h"
 #include "output/viewers/writers.h"
 
@@ -49,24 +50,18 @@ class StackSum final : public Aggregation {
 
 }  // namespace
 
-CallTree grow_tree(Session& session, StackTracker& tracker, StackWeight weight, std::vector<StackObserver*> others,
-                   const std::function<void(const Stretch&)>& visit) {
+CallTree grow_tree(Session& session, StackTracker& tracker, StackWeight weight) {
   if (weight == StackWeight::Time && !tracker.timed()) {
     session.warn("the trace has no timestamps, so stacks are weighted by instructions");
   }
   TreeBuilder builder(tracker.functions().names(), tracker.functions().detail().lines);
-  others.push_back(&builder);
-  tracker.run(std::move(others), visit);
+  tracker.run({&builder});
   if (builder.overflowed()) warn_of_full_tree(session);
   return std::move(builder.tree());
 }
 
 void prepare_for_writing(CallTree& tree, FunctionNames& functions, const StackOptions& options) {
-  if (options.max_stack != 0) {
-    constexpr auto kRest = "[outer frames]";
-    const FunctionId rest = functions.intern("", kRest, [&] { return FunctionInfo{kRest, "", Role::Unknown}; });
-    tree = tree.truncated(options.max_stack, rest);
-  }
+  if (options.max_stack != 0) tree = tree.truncated(options.max_stack, outer_frames(functions));
   tree.sort(functions);
 }
 
@@ -99,7 +94,7 @@ void write_folded(const Stacks& stacks, const TextSink& sink) {
 }  // namespace viewers
 
 void write_stacks(const Trace& trace, const StackOptions& options, const TextSink& sink) {
-  if (options.format == StackFormat::Html) return viewers::write_page(session_of(trace), options, sink);
+  if (options.format == StackFormat::Html) return page::write(trace, options, sink);
   viewers::StackSum sum(options);
   sum.add(trace, options.decode);
   sum.write(sink);

@@ -22,13 +22,10 @@ void write_folded(const Stacks& stacks, const TextSink& sink);
 void write_pprof(const Stacks& stacks, const TextSink& sink);
 
 /// Runs the tracker, and warns if the stacks are not all there or cannot have that weight.
-CallTree grow_tree(Session& session, StackTracker& tracker, StackWeight weight, std::vector<StackObserver*> others = {},
-                   const std::function<void(const Stretch&)>& visit = {});
+CallTree grow_tree(Session& session, StackTracker& tracker, StackWeight weight);
 
 /// Applies `options.max_stack`, and sorts.
 void prepare_for_writing(CallTree& tree, FunctionNames& functions, const StackOptions& options);
-
-void write_page(Session& session, const StackOptions& options, const TextSink& sink);
 
 /// A thread as a timeline shows it.
 struct Track {

@@ -359,36 +359,5 @@ TEST(Consumers, PprofReadsTheProfile) {
   EXPECT_THAT(top, HasSubstr(kTemplate));
 }
 
-TEST(Consumers, ChromiumShowsThePage) {
-  if (!on_path("chromium")) GTEST_SKIP() << "needs chromium";
-  const test::TempDir folder;
-  test::write_file(folder / "page.html", exported("pt-stacks-names", "html") + R"(<script>
-      const box = name => [...$('flame').children].find(each => each.title.startsWith(name + ' '));
-      box('run_names').click();
-      $('search').value = 'bold';
-      $('search').dispatchEvent(new Event('input'));
-      const rows = $('functions').tBodies[0].rows;
-      document.body.append(['result', box('run_names').style.width, box('Ring<unsigned').textContent,
-          box('Ring<unsigned').className, rows.length, rows[0].cells[0].firstChild.data, rows[0].cells[1].textContent,
-          $('lines').rows[1].cells[1].textContent].join('|'));
-      </script>)");
-  Strings command{"chromium",
-                  "--headless",
-                  "--disable-gpu",
-                  "--disable-quic",
-                  "--no-first-run",
-                  "--disable-sync",
-                  "--disable-background-networking",
-                  "--disable-component-update",
-                  "--dump-dom"};
-  command.push_back("--user-data-dir=" + (folder / "profile").string());
-  if (geteuid() == 0) command.emplace_back("--no-sandbox");
-  command.push_back("file://" + (folder / "page.html").string());
-  const std::string document = test::run(command).out;
-  EXPECT_THAT(document.substr(std::min(document.rfind("result|"), document.size())),
-              HasSubstr("result|100%|Ring&lt;unsigned long, 300&gt;::fill|faint|1|"
-                        "&lt;/script&gt;&lt;b&gt;bold&amp;amp&lt;/b&gt;|5|spin"));
-}
-
 }  // namespace
 }  // namespace ptdecode
