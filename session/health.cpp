@@ -1,22 +1,37 @@
 #include "session/health.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "session/perfdata/perf_data.h"
 
 namespace ptdecode {
 
 std::optional<Trouble> gaps_of(const Health& health) {
-  if (health.errors.empty()) return std::nullopt;
   std::string kinds;
   for (const auto& [code, count] : health.errors) {
+    if (code == ErrorCode::Guest) continue;
     kinds += fmt::format("{}{} x \"{}\"", kinds.empty() ? "" : ", ", count, describe(code));
   }
+  if (kinds.empty()) return std::nullopt;
   u64 lost = 0;
-  for (const auto& [cause, bytes] : health.lost_bytes) lost += bytes;
+  for (const auto& [cause, bytes] : health.lost_bytes) lost += cause.first != ErrorCode::Guest ? bytes : 0;
   Trouble gaps{Trouble::Kind::Gap, "the trace has gaps: " + kinds};
   if (lost != 0) gaps.cause += fmt::format("; {} of {} bytes were skipped", lost, health.trace_bytes);
   return gaps;
+}
+
+std::optional<Trouble> guest_gap_of(const Health& health) {
+  const std::set<i32>& pids = health.unsupplied_guests;
+  if (pids.empty()) return std::nullopt;
+  u64 lost = 0;
+  for (const auto& [cause, bytes] : health.lost_bytes) lost += cause.first == ErrorCode::Guest ? bytes : 0;
+  return Trouble{
+      .kind = Trouble::Kind::Gap,
+      .cause = fmt::format("the virtual machine{} of pid {} ran code that was not supplied, so {} of {} bytes were skipped",
+                           pids.size() == 1 ? "" : "s", fmt::join(pids, ", "), lost, health.trace_bytes),
+      .remedy = "supply its kernel with --guestkallsyms FILE (kcore beside it), --guestvmlinux FILE or --guestmount DIR, "
+                "its processes with perf inject --guest-data, or a KVM test's code with --guest-code",
+      .binary = std::string(kUnsuppliedGuest)};
 }
 
 u64 count_lost_records(const PerfData& data) {

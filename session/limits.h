@@ -16,6 +16,8 @@ inline constexpr u64 kMaxEventIds = 1 << 22;
 inline constexpr u64 kMaxThreads = 1 << 22;
 inline constexpr u64 kMaxMappings = 1 << 22;
 inline constexpr u64 kMaxRecords = 1 << 28;
+inline constexpr u64 kMaxGuests = 1 << 10;
+inline constexpr u64 kMaxVcpus = 1 << 15;  ///< of one guest
 
 /// Without the trace that follows an AUXTRACE record, which has no limit. The format allows no more.
 inline constexpr u64 kMaxRecordSize = 0xffff;

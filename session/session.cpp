@@ -18,7 +18,9 @@ Session::Session(std::unique_ptr<PerfData> data, SearchPaths paths)
     warn({Trouble::Kind::Lost, fmt::format("the kernel dropped {} records, so threads and mappings may be wrong", lost),
           "record with a larger buffer (perf record -m)"});
   }
-  if (timeline_.has_guests()) warn("the recording has guest (virtual machine) records; guest code is not decoded");
+  if (timeline_.has_guests() && data_->aux_info() && data_->aux_info()->type != perf_file::kAuxIntelPt) {
+    warn("the recording has guest (virtual machine) records; guest code is not decoded");
+  }
   for (const Trouble& guess : timeline_.guesses()) warn(guess);
   open_format();
 }
@@ -51,7 +53,11 @@ std::vector<Trouble> Session::troubles() const {
   std::unique_lock lock(mutex_);
   std::vector<Trouble> all = troubles_;
   lock.unlock();
-  for (const BinaryProblem& problem : binaries_.problems()) all.push_back(problem.trouble());
+  const bool names_guest = std::ranges::find(all, kUnsuppliedGuest, &Trouble::binary) != all.end();
+  for (const BinaryProblem& problem : binaries_.problems()) {
+    const bool is_told = names_guest && problem.name.starts_with("[guest.") && problem.found_build_id.empty();
+    if (!is_told) all.push_back(problem.trouble());
+  }
   return all;
 }
 

@@ -44,8 +44,7 @@ endforeach()
 target_link_libraries(recorder_settings_test_code PUBLIC ptdecode_record)
 
 # The sanitizers leave out suites that mostly wait for outside programs.
-set_tests_properties(script_perf_test PROPERTIES LABELS outside)
-set_tests_properties(gdb_test PROPERTIES LABELS outside)
+set_tests_properties(script_perf_test guest_perf_test gdb_test PROPERTIES LABELS outside)
 
 # The longest start first.
 set_tests_properties(ground_truth_test parallel_test calls_test check_test PROPERTIES COST 100)

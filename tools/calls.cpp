@@ -109,6 +109,10 @@ class Calls final : public Command {
     add("--buildid-dir", open.build_id_cache);
     add("--vmlinux", open.vmlinux);
     add("--kallsyms", open.kallsyms);
+    add("--guestkallsyms", open.guests.kallsyms);
+    add("--guestvmlinux", open.guests.vmlinux);
+    add("--guestmount", open.guests.mount);
+    if (open.guests.code) line += " --guest-code";
     add("--call", call.short_id);
     if (call.id.empty()) {
       const auto seconds = [](std::uint64_t ns) {

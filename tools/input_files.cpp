@@ -24,6 +24,7 @@ std::vector<std::string> read_list(const std::string& path) {
 std::vector<std::string> files_named_by(const InputOptions& input) {
   std::vector<std::string> files = input.paths();
   files.insert(files.end(), {input.open_options().vmlinux, input.open_options().kallsyms});
+  files.insert(files.end(), {input.open_options().guests.vmlinux, input.open_options().guests.kallsyms});
   files.insert(files.end(), lists_read.begin(), lists_read.end());
   return files;
 }

@@ -15,7 +15,7 @@ class InputOptions {
   /// The file as an argument or after -i, and -f.
   void declare_file(Options& options, const char* help = nullptr);
 
-  /// Those, and --symfs, --binaries, --vmlinux, --kallsyms and --buildid-dir.
+  /// Those, and --symfs, --binaries, --vmlinux, --kallsyms, --buildid-dir and those for guests.
   void declare(Options& options, const char* file_help = nullptr);
 
   /// At least one.

@@ -6,7 +6,7 @@ void ThreadEventFinder::took(const Step& step, const Stack* stack) {
   if (step.queue >= queues_.size()) queues_.resize(step.queue + 1);
   QueueState& queue = queues_[step.queue];
   const bool selected =
-      stack != nullptr && stack->running() && stack->thread().task.tid == step.stretch.layout->task().tid;
+      stack != nullptr && stack->running() && is_same_thread(stack->thread().task, step.stretch.layout->task());
   if (!selected) queue.reading.reset();
   if (step.kind == Step::Kind::Edges) {
     if (selected && step.stretch.begin != step.stretch.end) take_edges(step, stack->thread(), queue);

@@ -77,6 +77,7 @@ CheckResult::Binary from_problem(const BinaryProblem& problem) {
 }
 
 const char* misfit_remedy(const Binary& binary) {
+  if (binary.name().starts_with("[guest.")) return "supply a copy of the guest's kcore, beside --guestkallsyms FILE";
   if (binary.path().ends_with("/kcore")) return "record with perf record --kcore, after all its code has been loaded";
   if (binary.is_kernel()) return "a kernel patches itself, so record with perf record --kcore";
   if (binary.short_name().starts_with("jitted-") && binary.path().empty()) {
@@ -101,7 +102,7 @@ std::vector<CheckResult::Binary> binaries_of(Session& session, const Health& hea
     found[{problem.name, problem.wanted_build_id}] = from_problem(problem);
   }
   for (const auto& [cause, bytes] : health.lost_bytes) {
-    if (cause.second == nullptr) continue;
+    if (cause.second == nullptr || cause.first == ErrorCode::Guest) continue;
     const Binary& binary = static_cast<const Binary*>(cause.second)->original();
     auto entry = found.find({binary.name(), binary.build_id()});
     if (entry == found.end()) entry = found.find({binary.name(), ""});
@@ -114,6 +115,10 @@ std::vector<CheckResult::Binary> binaries_of(Session& session, const Health& hea
     if (binary.lost_bytes != 0 || health.errors.contains(ErrorCode::NoInstruction)) {
       binaries.push_back(std::move(binary));
     }
+  }
+  if (const std::optional<Trouble> gap = guest_gap_of(health)) {
+    CheckResult::Binary& guest = binaries.emplace_back(CheckResult::Binary{.name = gap->binary, .cause = gap->cause, .remedy = gap->remedy});
+    for (const auto& [cause, bytes] : health.lost_bytes) guest.lost_bytes += cause.first == ErrorCode::Guest ? bytes : 0;
   }
   std::ranges::stable_sort(binaries, std::greater(), &CheckResult::Binary::lost_bytes);
   return binaries;

@@ -22,7 +22,10 @@ bool has(const List& list, const Value& value) {
 /// Sorted, and with a warning for each id that no record gives a name.
 std::vector<int> checked_ids(Session& session, std::vector<int> ids, std::string_view noun) {
   for (const int id : ids) {
-    if (session.timeline().scope(-1, id, session.data().record_count()).task.comm != nullptr) continue;
+    const Timeline& timeline = session.timeline();
+    const Moment end = session.data().record_count();
+    const auto names_it = [&](const Vcpu& vcpu) { return timeline.guest_scope(vcpu, -1, id, end).task.comm != nullptr; };
+    if (timeline.scope(-1, id, end).task.comm != nullptr || std::ranges::any_of(timeline.vcpus(), names_it)) continue;
     session.warn(fmt::format("the recording names no {} {}", noun, id));
   }
   std::ranges::sort(ids);

@@ -75,16 +75,17 @@ void StepCounter::take_mark(const Step& step) {
   } else if (mark.kind == MarkKind::Gap) {
     break_thread(true);
   } else if (mark.kind == MarkKind::Error) {
-    const bool lacks_code = static_cast<ErrorCode>(mark.payload) == ErrorCode::NoInstruction;
-    // A kernel that cannot be read is like one that is not traced.
-    lacks_code&& mark.ip >= kernel_start_ ? pause() : break_thread(!lacks_code);
+    const bool unread = lacks_code(static_cast<ErrorCode>(mark.payload));
+    // A kernel or a guest that cannot be read is like one that is not traced.
+    const bool is_other = mark.ip >= kernel_start_ || step.stretch.layout->task().machine != kHost;
+    unread&& is_other ? pause() : break_thread(!unread);
   }
 }
 
 /// For a branch that no edge made.
 void StepCounter::take_branch(const Step& step) {
   const Mark& mark = *step.mark;
-  if ((mark.flags & kAsync) != 0) learn_target(mark.ip);
+  if ((mark.flags & kAsync) != 0 && mark.ip != 0) learn_target(mark.ip);
   if ((mark.flags & kNotNear) != 0) return leave_far(mark.flags);
   if (mark.length == 0 || (mark.flags & kBranch) == 0) return pause();
 

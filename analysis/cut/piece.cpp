@@ -151,7 +151,9 @@ class RecordChooser {
     TickSpan needed = chosen_.ticks;
     if (const auto own = chosen_.switch_ticks.find(record.cpu); own != chosen_.switch_ticks.end())
       needed.add(own->second);
-    if (tick != 0 && tick < needed.first) {
+    if (record.is_guests()) {
+      kept_.push_back({number});  // its `cpu` does not tell where it matters
+    } else if (tick != 0 && tick < needed.first) {
       last_before_[{record.cpu, record.cpu < 0 ? record.tid : -1, record.type,
                     (record.misc & PERF_RECORD_MISC_SWITCH_OUT) != 0}] = number;
     } else if (tick <= needed.last) {
@@ -169,7 +171,7 @@ class RecordChooser {
       const bool during = !call->timed || (call->times.first <= sample.time && sample.time <= call->times.last);
       if (sample.tid != call->tid || !during) return false;
     }
-    const Task task = session_.timeline().scope(sample.pid, sample.tid, number).task;
+    const Task task = session_.timeline().task_of(sample, sample.pid, sample.tid, number);
     return filter_.passes(symbolizer_, task, session_.data().sample_fields(sample).ip);
   }
 

@@ -31,7 +31,7 @@ class BinaryCollector {
   void take_sample(size_t number) {
     const Record record = session_.data().record(number);
     const SampleFields fields = session_.data().sample_fields(record);
-    const Task task = session_.timeline().scope(record.pid, record.tid, number).task;
+    const Task task = session_.timeline().task_of(record, record.pid, record.tid, number);
     add(task, fields.ip);
     // Their other words, which are markers and flags, are no mapped addresses.
     for (const Bytes words : {fields.call_chain, fields.branch_stack}) {

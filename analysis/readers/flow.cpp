@@ -17,7 +17,8 @@ constexpr size_t kBatchFlows = 2;
 class RunCursor {
  public:
   RunCursor(Session& session, const DecodeOptions& decode)
-      : decode_(decode),
+      : timeline_(session.timeline()),
+        decode_(decode),
         blocks_(session.blocks().blocks()),
         cursor_(session, {.decode = decode, .needs_history = false}),
         traits_(cursor_.traits()),
@@ -55,12 +56,15 @@ class RunCursor {
     auto [run, edges] = run_of(step, blocks_);
     run.time = traits_.timed ? traits_.conversion.to_ns(step.time) : 0;
     run.after_gap = gaps_[step.queue];
+    run.machine_pid = timeline_.machine_pid(stretch.layout->task());
+    run.vcpu = stretch.layout->task().vcpu;
     gaps_[step.queue] = false;
     runs_.push_back(run);
     edges_.push_back(edges);
     if (std::ranges::find(flows_, *step.flow) == flows_.end()) flows_.push_back(*step.flow);
   }
 
+  const Timeline& timeline_;
   DecodeOptions decode_;
   Blocks blocks_;
   FlowCursor cursor_;

@@ -29,7 +29,7 @@ Sample::Kind public_kind(SampleKind kind) {
 class Converter {
  public:
   Converter(Session& session, const Itrace& itrace, const Filter& filter)
-      : events_(session, itrace), filter_(session, filter), symbolizer_(session.timeline()) {}
+      : events_(session, itrace), filter_(session, filter), timeline_(session.timeline()), symbolizer_(timeline_) {}
 
   /// Valid until the next call.
   std::span<const Sample> convert(const Batch& batch) {
@@ -48,7 +48,7 @@ class Converter {
   }
 
  private:
-  static Sample blank(const Task& task, i32 cpu, u64 time, std::string_view event) {
+  Sample blank(const Task& task, i32 cpu, u64 time, std::string_view event) const {
     return {.cpu = cpu,
             .pid = task.pid,
             .tid = task.tid,
@@ -56,7 +56,9 @@ class Converter {
             .period = 1,
             .space = AddressSpace{task.space},
             .comm = task.comm != nullptr ? task.comm : "",
-            .event = event};
+            .event = event,
+.machine_pid = timeline_.machine_pid(task),
+.vcpu = task.vcpu};
   }
 
   void add(const Batch& batch, const BranchRun& run) {
@@ -100,6 +102,7 @@ class Converter {
 
   EventList events_;
   SampleFilter filter_;
+  const Timeline& timeline_;
   Symbolizer symbolizer_;
   std::vector<Sample> samples_;  ///< the first `size_` count
   size_t size_ = 0;

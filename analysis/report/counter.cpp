@@ -36,6 +36,7 @@ Place Counter::place_of(const Task& task, u64 address, Role role) {
   place.binary = location.mapping != nullptr ? &location.binary()->original() : nullptr;
   place.symbol = location.symbol;
   place.kernel = address >= timeline_.kernel_start();
+  place.guest = task.machine != kHost;
   place.shown = role == Role::BranchEnd || !filter_.tests_code() || filter_.passes_code(address, location);
   // In perf's text, frames and branches without a symbol are told apart by their run-time addresses.
   const bool by_address = nameless && role != Role::Self && plan_.is_text();

@@ -23,7 +23,7 @@ Cell who_cell(Field field, const Who& who, const ThreadNamer& name_of) {
 }
 
 Cell symbol_cell(const Plan& plan, Side side, const Place& place) {
-  const char level = plan.branches && place.binary == nullptr ? 'H' : place.kernel ? 'k' : '.';
+  const char level = plan.branches && place.binary == nullptr ? 'H' : (place.guest ? "ug" : ".k")[place.kernel ? 1 : 0];
   if (place.symbol) {
     // A function and its inlined copies share a row.
     const Symbol symbol = plan.inlines ? Symbol{0, 0, place.symbol.name} : place.symbol;

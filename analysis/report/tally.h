@@ -45,13 +45,14 @@ struct Place {
   u64 offset = 0;
   u64 address = 0;  ///< or the flags of a branch
   bool kernel = false;
+  bool guest = false;
   bool named_by_address = false;  ///< without a symbol, it is shown as `address` and not as `offset`
   bool shown = true;
 
   bool operator==(const Place& other) const {
     return binary == other.binary && symbol.start == other.symbol.start && symbol.end == other.symbol.end &&
            symbol.name.data() == other.symbol.name.data() && offset == other.offset && address == other.address &&
-           kernel == other.kernel && named_by_address == other.named_by_address && shown == other.shown;
+           kernel == other.kernel && guest == other.guest && named_by_address == other.named_by_address && shown == other.shown;
   }
   u64 hash() const { return mix(mix(mix(reinterpret_cast<uintptr_t>(binary), symbol.start), offset), address); }
 };

@@ -22,7 +22,7 @@ bool ReturnsAhead::pass_marks(bool& branched) {
     const MarkKind kind = mark_->kind;
     const Layout* layout = kind == MarkKind::Context ? &flow_.layouts[mark_->payload] : layout_;
     if (kind == MarkKind::End || kind == MarkKind::Gap || kind == MarkKind::Error ||
-        layout->task().tid != layout_->task().tid) {
+        !is_same_thread(layout->task(), layout_->task())) {
       mark_ = nullptr;
       return false;
     }

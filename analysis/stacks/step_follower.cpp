@@ -167,6 +167,26 @@ void StepFollower::follow_stretch(const Step& step, ThreadTracker& thread) {
   if (traits_.timed) pace.finish(done);
 }
 
+/// The host goes on wherever it told the processor to, with the stack that it had. A guest goes on where it stopped.
+void StepFollower::leave_side(const Step& step, ThreadTracker& thread) {
+  const Mark& mark = *step.mark;
+  if (step.branching_edge() != nullptr) return thread.stop_in_branch(Transfer::Jump, mark.ip + mark.length);
+  if (thread.connected()) thread.go_on_at(target_at(step, mark.ip));
+  thread.stop(mark.ip);
+}
+
+void StepFollower::arrive_across(const Target& to, const Mark& mark, u64 now, ThreadTracker& thread) const {
+  // The host may have emulated an instruction. If the guest goes on anywhere else, it was given an interrupt.
+  constexpr u64 kLongestInstruction = 15;
+  ThreadTracker::Presence presence = thread.presence();
+  if ((mark.flags & kVmEntry) != 0 && !presence.connected && presence.expected != 0) {
+    const bool goes_on = to.address - presence.expected <= kLongestInstruction;
+    if (goes_on || (to.entry && to.address >= kernel_start_)) presence.cut_branch = goes_on ? Transfer::Jump : Transfer::Trap;
+    thread.set_presence(presence);
+  }
+  thread.resume(to, now);
+}
+
 void StepFollower::follow_branch(const Step& step, ThreadTracker& thread) {
   const Mark& mark = *step.mark;
   pool_.flow = step.flow->get();
@@ -181,6 +201,9 @@ void StepFollower::follow_branch(const Step& step, ThreadTracker& thread) {
     return to;
   };
 
+  if ((mark.flags & (kVmEntry | kVmExit)) != 0 && (mark.ip == 0 || mark.addr == 0)) [[unlikely]] {
+    return mark.ip == 0 ? arrive_across(destination(), mark, now, thread) : leave_side(step, thread);
+  }
   if ((mark.flags & kTraceBegin) != 0 || (mark.flags == 0 && mark.ip >= kernel_start_)) {
     thread.stop(lists_branches ? mark.at : 0);
     if (mark.addr != 0) thread.resume(destination(), now);

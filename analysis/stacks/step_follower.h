@@ -44,6 +44,10 @@ class StepFollower {
   template <bool kTrails>
   void follow_stretch(const Step& step, ThreadTracker& thread);
   void run_parts(const Edge* edge, const Layout& layout, u32 before, Pace& pace, ThreadTracker& thread);
+  // The two halves of a VM entry or exit.
+  void leave_side(const Step& step, ThreadTracker& thread);
+  void arrive_across(const Target& to, const Mark& mark, u64 now, ThreadTracker& thread) const;
+
   Target target_at(const Step& step, u64 address) { return code_.target(step.stretch.layout->task().space, address); }
 
   StackPool& pool_;

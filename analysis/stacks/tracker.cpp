@@ -134,7 +134,7 @@ void StackTracker::change_task(Thread& thread, const Task& task) {
   traced.task = task;
   thread.passes = filter_.passes_task(task) && (!decode_.call || decode_.call->thread == traced.key);
   // Without time the threads come one after another, so a coroutine cannot be followed from one to the next.
-  const ThreadKey owner = timed() && task.pid > 0 ? task.pid : traced.key;
+  const ThreadKey owner = timed() && task.pid > 0 ? thread_key({.tid = task.pid, .machine = task.machine}, 0) : traced.key;
   thread.tracker.stacks().share(waiting_.try_emplace(owner, pool_).first->second);
 }
 
@@ -142,7 +142,7 @@ void StackTracker::change_task(Thread& thread, const Task& task) {
 ThreadTracker& StackTracker::enter(const Step& step) {
   const Task& task = step.stretch.layout->task();
   QueueState& queue = queues_[step.queue];
-  if (queue.thread == nullptr || queue.thread->tracker.thread().task.tid != task.tid) {
+  if (queue.thread == nullptr || !is_same_thread(queue.thread->tracker.thread().task, task)) {
     // With the kernel traced, one thread follows another without a stop.
     if (queue.thread != nullptr && queue.thread->queue == step.queue) queue.thread->switched_out = true;
     queue.thread = &thread_of(thread_key(task, step.cpu));
@@ -183,7 +183,10 @@ void StackTracker::take_mark(const Step& step) {
     if (traits_.format->lists_branches && mark.ip >= session_.timeline().kernel_start()) return;
     ThreadTracker& thread = enter(step);
     thread.lose();
-    queue.thread->breaks_seen = queue.last_error = ++breaks_;
+    // A guest that is skipped hides no other thread.
+    if (step.stretch.layout->task().machine == kHost || !lacks_code(static_cast<ErrorCode>(mark.payload))) {
+      queue.thread->breaks_seen = queue.last_error = ++breaks_;
+    }
     TracedThread at = thread.thread();
     if (at.now == 0) at.now = follower_.time_of(step.time, at);
     for (StackObserver* observer : pool_.observers) {
@@ -193,8 +196,10 @@ void StackTracker::take_mark(const Step& step) {
 }
 
 void StackTracker::take_record(const Record& record) {
+  const MachineId machine = record.is_guests() ? session_.timeline().task_of(record, -1, -1, 0).machine : kHost;
+  const auto key_of = [&](i32 tid) { return tid > 0 ? thread_key({.tid = tid, .machine = machine}, 0) : tid; };
   const auto tracker_of = [&](i32 tid) {
-    const auto found = by_key_.find(tid);
+    const auto found = by_key_.find(key_of(tid));
     return found != by_key_.end() ? &found->second->tracker : nullptr;
   };
   if (record.type != PERF_RECORD_FORK && record.type != PERF_RECORD_EXIT) {
@@ -207,7 +212,7 @@ void StackTracker::take_record(const Record& record) {
   if (record.type == PERF_RECORD_EXIT) {
     if (ThreadTracker* thread = tracker_of(tid); thread != nullptr && !thread->connected()) thread->finish();
   } else if (const ThreadTracker* parent = tracker_of(parent_tid); parent != nullptr && tid > 0 && pid != parent_pid) {
-    Thread& child = thread_of(tid);
+    Thread& child = thread_of(key_of(tid));
     if (&child.tracker == parent) return;
     child.met = false;
     child.breaks_seen = breaks_;

@@ -48,6 +48,7 @@ void CallStack::apply(std::span<const CallEffect> effects) {
 
 [[gnu::noinline]] void CallStack::follow_branch(u16 flags, u64 from, unsigned length, u64 to) {
   const bool leaves_trace = (flags & kTraceEnd) != 0;
+  if ((flags & (kVmEntry | kVmExit)) != 0 && (from == 0 || to == 0)) return;  // each side keeps its own stack
   if ((flags & kCall) != 0) {
     // Into untraced code, or just a way to read the instruction pointer. Without a trace end, a call to 0 is one that
     // an exception followed at once, and its callee does run.

@@ -179,7 +179,7 @@ void Sampler::drain_mark(Batch& batch) {
     case MarkKind::Visit: return add_instruction(batch, sample_of(SampleKind::Instruction, mark), kNever);
     case MarkKind::Operations: return add_operations(batch, mark);
     case MarkKind::Error:
-      if (shown_ && shows(itrace, static_cast<ErrorCode>(mark.payload))) {
+      if (shown_ && shows(itrace, static_cast<ErrorCode>(mark.payload)) && is_news(mark)) {
         batch.samples.push_back(sample_of(SampleKind::Error, mark));
       }
       return;
@@ -191,6 +191,12 @@ void Sampler::drain_mark(Batch& batch) {
   } else if (kind) {
     add_event(batch, *kind, mark);
   }
+}
+
+/// A guest whose code was not supplied is one gap, however often it runs.
+bool Sampler::is_news(const Mark& error) {
+  return static_cast<ErrorCode>(error.payload) != ErrorCode::Guest ||
+         named_guests_.insert(step_->stretch.layout->task().pid).second;
 }
 
 RawSample Sampler::sample_of(SampleKind kind) const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "auxtrace/samples/operation_samples.h"
 #include "auxtrace/samples/sampler_config.h"
 #include "auxtrace/samples/thread_stacks.h"
@@ -88,6 +90,7 @@ class Sampler {
   RawSample sample_of(SampleKind kind, const Mark& mark) const;
   RawSample sample_of(SampleKind kind, const Edge* edge, unsigned index) const;
   bool skips(Batch& batch);
+  bool is_news(const Mark& error);
 
   SamplerConfig config_;
   bool sparse_ = config_.samples_sparsely();
@@ -96,6 +99,7 @@ class Sampler {
   ThreadStacks stacks_;
   u64 to_skip_;
   OperationKinds asked_kinds_ = asked_kinds(config_.itrace);
+  std::set<i32> named_guests_;
 
   const Step* step_ = nullptr;
   QueueSampling* queue_ = nullptr;

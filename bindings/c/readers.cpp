@@ -86,6 +86,15 @@ int seek(Handle* handle, uint64_t time, ptdecode_error* error) {
   });
 }
 
+template <class Handle>
+int get_guest(const Handle* handle, size_t index, ptdecode_guest* guest, ptdecode_error* error) {
+  return guarded(error, -1, [&] {
+    if (index >= required(handle, "the reader")->latest.size()) throw std::invalid_argument("the batch is not that long");
+    *required(guest, "guest") = {handle->latest[index].machine_pid, handle->latest[index].vcpu};
+    return 0;
+  });
+}
+
 }  // namespace
 
 struct ptdecode_samples {
@@ -139,6 +148,10 @@ int ptdecode_samples_operation(const ptdecode_samples* samples, size_t sample, p
   });
 }
 
+int ptdecode_samples_guest(const ptdecode_samples* samples, size_t sample, ptdecode_guest* guest, ptdecode_error* error) {
+  return get_guest(samples, sample, guest, error);
+}
+
 void ptdecode_samples_cancel(ptdecode_samples* samples) {
   if (samples != nullptr) samples->cancel = true;
 }
@@ -156,6 +169,10 @@ ptrdiff_t ptdecode_flow_next(ptdecode_flow* flow, const ptdecode_run** batch, pt
 }
 
 int ptdecode_flow_seek(ptdecode_flow* flow, uint64_t time, ptdecode_error* error) { return seek(flow, time, error); }
+
+int ptdecode_flow_guest(const ptdecode_flow* flow, size_t run, ptdecode_guest* guest, ptdecode_error* error) {
+  return get_guest(flow, run, guest, error);
+}
 
 void ptdecode_flow_cancel(ptdecode_flow* flow) {
   if (flow != nullptr) flow->cancel = true;

@@ -25,6 +25,7 @@ OpenOptions open_options(const ptdecode_open_options* given) {
   const ptdecode_open_options c = read_options(given);
   OpenOptions options{text(c.symfs), {}, text(c.build_id_cache), text(c.vmlinux), text(c.kallsyms)};
   for (const char* folder : array(c.binaries, c.binaries_count, "binaries")) options.binaries.push_back(text(folder));
+  options.guests = {text(c.guest_kallsyms), text(c.guest_vmlinux), text(c.guest_mount), c.guest_code != 0};
   if (c.read_code == nullptr) return options;
   options.read_code = [read = c.read_code, context = c.context](const CodeRequest& request, std::span<std::byte> into) {
     const std::string binary(request.binary);

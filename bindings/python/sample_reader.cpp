@@ -48,6 +48,8 @@ constexpr Member kMembers[] = {column<&Sample::kind>("kind"),
                                column<&Sample::period>("period"),
                                column<&Sample::payload>("payload"),
                                column<&Sample::space>("space"),
+                               column<&Sample::machine_pid>("machine_pid"),
+                               column<&Sample::vcpu>("vcpu"),
                                operation_column<&Operation::pc>("operation.pc"),
                                operation_column<&Operation::target>("operation.target"),
                                operation_column<&Operation::previous_target>("operation.previous_target"),
@@ -108,7 +110,7 @@ py::list SampleReader::rows() {
     }
     rows.append(py::make_tuple(static_cast<int>(s.kind), s.length, s.flags, s.cpu, s.pid, s.tid, s.time, s.ip, s.target,
                                s.period, s.payload, static_cast<std::uint64_t>(s.space), comm.get(s.comm),
-                               event.get(s.event), chain, branches, row_of(s.operation)));
+                               event.get(s.event), chain, branches, row_of(s.operation), s.machine_pid, s.vcpu));
   }
   return rows;
 }

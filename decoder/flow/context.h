@@ -36,6 +36,12 @@ struct Mapping {
 /// Names one unchanging version of an address space, kernel included.
 using SpaceId = u64;
 
+/// The machine that a thread is of. Each guest (virtual machine) whose own records were injected has a higher number.
+enum MachineId : u16 {
+  kHost,
+  kBareGuest,  ///< a guest whose threads are unknown: its tasks have the ids of the host's threads that run it
+};
+
 /// A thread at one moment.
 struct Task {
   i32 pid = -1;
@@ -43,6 +49,8 @@ struct Task {
   const char* comm = nullptr;  ///< interned, so equal names are equal pointers; null if the thread has no name
   SpaceId space = 0;
   u32 life = 0;  ///< changes when the tid is reused and at exec: a call stack lasts as long as this
+  MachineId machine = kHost;
+  i16 vcpu = -1;  ///< the guest's cpu, if it is known
 
   bool operator==(const Task&) const = default;
 };
@@ -51,7 +59,13 @@ struct Task {
 using ThreadKey = i64;
 
 inline ThreadKey thread_key(const Task& task, i32 cpu) {
-  return task.tid > 0 ? task.tid : (i64{cpu} + 2) << 32 | (task.tid & 1);
+  const i64 own_cpu = task.machine == kHost ? cpu : task.vcpu;
+  return i64{task.machine} << 50 | (task.tid > 0 ? task.tid : (own_cpu + 2) << 32 | (task.tid & 1));
+}
+
+/// For two tasks of one queue.
+inline bool is_same_thread(const Task& a, const Task& b) {
+  return a.tid == b.tid && a.machine == b.machine && (a.tid > 0 || a.vcpu == b.vcpu);
 }
 
 /// From `tick` on, a cpu runs this thread.
@@ -86,10 +100,17 @@ class Context {
   /// All decodes of a recording share those links, so this must not depend on their options.
   virtual u64 switch_address() const { return 0; }
 
+  /// Whether this is that address, or that of any guest's kernel.
+  virtual bool is_switch_address(u64 address) const { return address == switch_address(); }
+
   /// Whether early switches wait for the branch to that address.
   virtual bool holds_early_switches() const { return false; }
 
   virtual u64 kernel_start() const { return u64{1} << 63; }
+
+  /// The context of the virtual cpu that this thread runs when it enters a guest. It lives as long as this one, whose
+  /// `find` also knows its address spaces. Null if guests are not told from the host, and run in the same memory.
+  virtual const Context* guest(const Task& /*host*/) const { return nullptr; }
 };
 
 }  // namespace ptdecode

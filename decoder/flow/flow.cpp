@@ -15,7 +15,7 @@ const char* describe(ErrorCode code) {
     case ErrorCode::LostData: return "Lost trace data";
     case ErrorCode::EndlessLoop: return "Never-ending loop (refer perf config intel-pt.max-loops)";
     case ErrorCode::BrokenPtwrite: return "Broken emulated ptwrite";
-    case ErrorCode::Guest: return "Guest (virtual machine) trace is not decoded";
+    case ErrorCode::Guest: return "Guest (virtual machine) code was not supplied";
     case ErrorCode::Unknown: break;
   }
   return "Unknown error!";

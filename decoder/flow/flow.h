@@ -33,6 +33,8 @@ enum class ErrorCode : u8 {
 
 const char* describe(ErrorCode code);
 
+constexpr bool lacks_code(ErrorCode code) { return code == ErrorCode::NoInstruction || code == ErrorCode::Guest; }
+
 enum class MarkKind : u8 {
   Context,      ///< Layout number `payload` holds from here. The flow is not merged before tick `addr`.
   End,          ///< The end of this flow, not of the trace.

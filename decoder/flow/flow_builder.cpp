@@ -79,7 +79,7 @@ BlockId FlowBuilder::look_up(u64 address, Isa isa) {
   if (block == 0) return 0;
   adopt(placement, address);
   // Branches to the kernel's context switch must leave the fast path, so it never learns of them.
-  if (address != context_->switch_address()) targets_[slot_of(address)] = {address, key_of(isa), block};
+  if (!context_->is_switch_address(address)) targets_[slot_of(address)] = {address, key_of(isa), block};
   return block;
 }
 
@@ -94,7 +94,7 @@ BlockId FlowBuilder::resolve(BlockId from, bool taken) {
 
   const BlockId next = cache_.at(block.image, offset);
   const bool eventful = taken && (block.traits & (kEmulatedPtwrite | kCallsNext)) != 0;
-  if (next != 0 && !eventful && address != context_->switch_address()) cache_.link(from, taken, next);
+  if (next != 0 && !eventful && !context_->is_switch_address(address)) cache_.link(from, taken, next);
   return next;
 }
 

@@ -102,6 +102,7 @@ void Interpreter::on_tip(u64 target) {
     state_.phase = Phase::Following;
     walker_.jump(target);
     time_.catch_up();
+    if (state_.modes.crossing) settle_side();
     return add_visit(target);
   }
   if (state_.phase == Phase::Following) take_indirect(target);
@@ -111,12 +112,12 @@ void Interpreter::on_tip(u64 target) {
 
 /// Follows the code again after an error, if there is code at the address that a packet gave.
 void Interpreter::resume_at(u64 target) {
-  if (state_.modes.guest) return;
+  if (state_.modes.crossing && state_.schedule.in_guest()) return cross_by_event(target);
   if (time_.behind()) {
     time_.catch_up();  // the time tells what is mapped there
     time_.mark(MarkKind::Arrival);
   }
-  if (state_.phase == Phase::Overflowed || builder_.locate(target, state_.modes.isa) != 0) begin_trace(target);
+  if (state_.phase == Phase::Overflowed || state_.modes.crossing || builder_.locate(target, state_.modes.isa) != 0) begin_trace(target);
 }
 
 void Interpreter::take_indirect(u64 target) {
@@ -125,6 +126,7 @@ void Interpreter::take_indirect(u64 target) {
   if (block == nullptr) return;
   if (block->kind == BranchKind::Conditional || target == 0) return fail(ErrorCode::Mismatch);
   if (config_.errata.bdm64 && state_.modes.in_tx) target = target_before_abort(target);
+  if (state_.modes.crossing) return cross_by_branch(target);
 
   const u64 kernel = context_.kernel_start();
   const bool far_return = block->kind == BranchKind::Sysret || block->kind == BranchKind::InterruptReturn;
@@ -160,6 +162,11 @@ void Interpreter::on_enable(u64 target) {
 }
 
 void Interpreter::begin_trace(u64 target) {
+  if (state_.guest.side_unknown) {  // so it is not known whose code is there
+    state_.phase = Phase::Lost;
+    state_.fault = Fault{ErrorCode::Overflow};
+    return;
+  }
   time_.on_enable();
   state_.phase = Phase::Off;
   if (target < context_.kernel_start()) {
@@ -167,6 +174,7 @@ void Interpreter::begin_trace(u64 target) {
   } else {
     time_.catch_up();
   }
+  if (state_.guest.near) settle_side();
   add_branch(0, target, apply_interrupt_flag(0, target, kBranch | kTraceBegin));
   state_.phase = Phase::Following;
   walker_.jump(target);
@@ -269,6 +277,7 @@ void Interpreter::on_fup(u64 ip) {
 }
 
 void Interpreter::end_interrupt(u64 target, bool disables) {
+  if (state_.modes.crossing && !disables && target != 0) return cross_by_event(target);
   const u64 from = walker_.ip();
   u16 flags = kBranch | (disables ? kTraceEnd : 0);
   if (std::exchange(state_.modes.aborting, false)) {

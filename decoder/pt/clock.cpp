@@ -13,6 +13,10 @@ constexpr double kMaxCycleStretch = 1.25;
 // How far a cpu's TSC may run ahead of the one on which the recorder read its reference.
 constexpr u64 kReferenceSkew = 1 << 20;
 
+// In a guest, TSC packets have the guest's value, unless perf inject has corrected them. That differs from the host's by
+// the time between their boots, which is far more than this.
+constexpr u64 kLeastGuestOffset = u64{1} << 32;
+
 u64 crystal_to_tsc(const Config& config, u64 ticks) {
   u64 product = 0;
   if (!__builtin_mul_overflow(ticks, config.ctc_numerator, &product)) return product / config.ctc_denominator;
@@ -27,6 +31,11 @@ u64 to_count(double value) { return value >= 0 && value < 0x1p64 ? static_cast<u
 u64 widen_tsc(u64 low_bytes, u64 near) {
   if (near == 0) return low_bytes;
   return near + (static_cast<i64>((low_bytes - near) << 8) >> 8);
+}
+
+bool is_foreign_tsc(u64 tsc, u64 earlier, u64 reference) {
+  if (reference == 0 || earlier > reference + kReferenceSkew) return false;
+  return tsc > reference ? tsc - reference > kLeastGuestOffset : tsc < earlier && earlier - tsc > kLeastGuestOffset;
 }
 
 void CrystalClock::anchor(const Config& config, u64 tsc, const Packet& tma) {
@@ -61,8 +70,10 @@ u64 CycleScale::tsc_after(u64 more_cycles) const {
 }
 
 void TraceClock::on_tsc(u64 low_bytes, u64 reference) {
-  crystal_.release();
   const u64 tsc = widen_tsc(low_bytes, now_ != 0 ? now_ : reference);
+  foreign_ = is_foreign_tsc(tsc, now_, reference);
+  if (foreign_) return;
+  crystal_.release();
   if (now_ != 0 && now_ <= reference && tsc > reference + kReferenceSkew) {
     tsc_ = now_;  // a jump into the future would give all later trace to the wrong thread
     return;

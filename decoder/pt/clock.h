@@ -60,7 +60,9 @@ class TraceClock {
 
   /// `reference` is a TSC value from after the packet, or 0. It gives the top byte, and exposes damaged packets.
   void on_tsc(u64 low_bytes, u64 reference);
-  void on_tma(const Config& config, const Packet& tma) { crystal_.anchor(config, tsc_, tma); }
+  void on_tma(const Config& config, const Packet& tma) {
+    if (!foreign_) crystal_.anchor(config, tsc_, tma);
+  }
   void on_cbr(const Config& config, u8 ratio);
 
   /// These return whether the packet told the time.
@@ -94,6 +96,7 @@ class TraceClock {
   u64 cycles_ = 0;               ///< since `cycle_origin_`
   double ticks_per_cycle_ = -1;  ///< negative unless measured
   u8 cbr_ = 0;
+  bool foreign_ = false;  ///< the last TSC packet was ignored, so MTC packets go on from the one before
 };
 
 /// Core cycles spent while tracing: from CYC packets or, without them, from elapsed time and the bus ratio.
@@ -132,5 +135,8 @@ class CycleCounter {
 
 /// The 64-bit TSC value with these low 56 bits that is nearest to `near`.
 u64 widen_tsc(u64 low_bytes, u64 near);
+
+/// Whether a value is so far outside those from before and after its packet that it must be of a guest's clock.
+bool is_foreign_tsc(u64 tsc, u64 earlier, u64 reference);
 
 }  // namespace ptdecode::pt

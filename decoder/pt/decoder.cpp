@@ -34,8 +34,10 @@ class Decoder final : public ChunkDecoder {
     const u64 first = chunk * config_.chunk_bytes;
     if (!config_.timed) return stream_.extent_at(first).order;
     const std::optional<SyncPoint> sync = sync_point(chunk);
-    if (sync && sync->tsc != 0) return widen_tsc(sync->tsc, stream_.extent_at(sync->position).reference);
-    return 0;
+    if (!sync || sync->tsc == 0) return 0;
+    const u64 reference = stream_.extent_at(sync->position).reference;
+    const u64 tsc = widen_tsc(sync->tsc, reference);
+    return is_foreign_tsc(tsc, 0, reference) ? 0 : tsc;
   }
 
   bool decode(size_t chunk, const Seam* entry, FlowBuilder& builder, Flow& flow) const override {

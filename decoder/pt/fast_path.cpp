@@ -23,7 +23,7 @@ void Interpreter::take_fast_path(u64 end) {
 /// instructions. False if something else is next.
 inline bool Interpreter::take_break_in_flow(Feed& feed) {
   if (!feed.bits.empty() || feed.next >= feed.end || state_.phase >= Phase::Overflowed ||
-      state_.phase == Phase::Searching || state_.modes.guest || config_.cyc_threshold || builder_.full()) {
+      state_.phase == Phase::Searching || config_.cyc_threshold || builder_.full()) {
     return false;
   }
   const u8 opcode = *feed.next & 0x1f;
@@ -42,7 +42,7 @@ inline bool Interpreter::take_break_in_flow(Feed& feed) {
 
 bool Interpreter::may_run_hot_loop() const {
   const Modes& modes = state_.modes;
-  const bool plain_modes = !modes.guest && modes.isa == walker_.isa() && modes.interrupts == modes.next_interrupts &&
+  const bool plain_modes = !modes.crossing && modes.isa == walker_.isa() && modes.interrupts == modes.next_interrupts &&
                            !(modes.in_tx && config_.errata.bdm64);
   return state_.phase == Phase::Following && walks() && plain_modes &&
          (state_.previous == PacketType::Pad || (state_.previous == PacketType::Cyc && config_.cyc));

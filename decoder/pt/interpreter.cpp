@@ -64,10 +64,6 @@ void Interpreter::run_window(u64 end) {
     } else {
       const Packet packet = read_packet();
       dispatch(packet);
-      if (state_.modes.guest && state_.phase == Phase::Following && walks() && packet.type >= Tnt &&
-          packet.type <= PsbEnd && state_.psb == kNever) {
-        fail(ErrorCode::Guest);
-      }
       if (packet.type != Pad) state_.previous = packet.type == Cyc || packet.type == ModeExec ? packet.type : Pad;
     }
   }
@@ -135,7 +131,7 @@ void Interpreter::dispatch(const Packet& packet) {
     case Psb: on_psb(); break;
     case PsbEnd: end_psb(); break;
     case Ovf: on_overflow(); break;
-    case Pip: state_.modes.guest = (packet.payload & 1) != 0; break;
+    case Pip: on_pip((packet.payload & 1) != 0); break;
     case Bad: fail(ErrorCode::BadPacket, Phase::Searching); break;
     case TraceStop:
       builder_.mark(MarkKind::Arrival, walker_.ip()).traits = kStopped;
@@ -163,6 +159,7 @@ void Interpreter::begin_anew() {
   state_.anew = true;
   state_.timing.clock.restart();
   awaits_deferred_tip_ = false;
+  if (state_.guest.near) on_pip(false);  // until the next PSB says otherwise
   if (config_.timed) return;
   enter_untimed(context_, extent, state_.schedule);
   builder_.set_task(state_.schedule.task(), walker_.ip(), extent.order);
@@ -206,6 +203,7 @@ void Interpreter::end_psb() {
   state_.modes.interrupts = state_.modes.next_interrupts;
   update_ambient();
   time_.catch_up_to_tsc();
+  if (state_.guest.near) settle_side_at_psb();
   const u64 ip = std::exchange(state_.psb_ip, 0);
   const u64 position = std::exchange(state_.psb, kNever);
   // perf gives no offset to the PSB that it first syncs at: the sample repeats the one before.
@@ -231,12 +229,13 @@ void Interpreter::report(ErrorCode cause) {
 }
 
 void Interpreter::fail(ErrorCode cause, Phase next) {
+  if (state_.guest.near) cause = note_error_near_guest(cause);
   if (next == Phase::Searching) state_.modes.in_tx = false;
   state_.modes.aborting = false;
   update_ambient();
   report(cause);
   if (cause != ErrorCode::Overflow) {
-    const bool of_code = cause == ErrorCode::NoInstruction || cause == ErrorCode::Mismatch;
+    const bool of_code = lacks_code(cause) || cause == ErrorCode::Mismatch;
     const Mapping* mapping = of_code ? context_.find(builder_.layout().task().space, walker_.ip()) : nullptr;
     state_.fault = Fault{cause, mapping != nullptr ? mapping->code : nullptr};
   }

@@ -12,7 +12,7 @@ void enter_untimed(const Context& context, const Extent& extent, Schedule& sched
 
 /// Turns packets into one flow. It takes one packet at a time, so it can stop before any and go on from `State`.
 /// interpreter.cpp reads and dispatches, fast_path.cpp passes the common packets to the hot loop,
-/// branches.cpp follows the control flow, events.cpp has all else.
+/// branches.cpp follows the control flow, guests.cpp goes into virtual machines and back, events.cpp has all else.
 class Interpreter {
  public:
   /// The builder must have started a flow with the state's task and time.
@@ -74,6 +74,15 @@ class Interpreter {
   u64 target_before_abort(u64 traced) const;
   CodeAhead code_from(u64 ip) const;
 
+  // guests.cpp
+  void on_pip(bool non_root);
+  void settle_side();
+  void settle_side_at_psb();
+  void cross_by_branch(u64 target);
+  void cross_by_event(u64 target);
+  void arrive_across(u64 target, u16 flags);
+  ErrorCode note_error_near_guest(ErrorCode cause);
+
   // events.cpp
   void on_event(const Packet& packet);
   void on_mode(const Packet& packet);
@@ -105,7 +114,7 @@ class Interpreter {
   State& state_;
   Walker walker_;
   Timekeeper time_;
-  u64 switch_address_ = context_.switch_address();
+  u64 switch_address_ = state_.schedule.own_context(context_).switch_address();
   Window window_;
   ReadingLog log_;
   u32 edges_with_known_flags_ = 0;  ///< `state_.last_flags` covers this many

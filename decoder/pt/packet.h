@@ -92,6 +92,7 @@ class LastIp {
   /// The packet's address, or 0 if it is suppressed.
   u64 update(const Packet& packet) { return packet.has_ip() ? value_ = expand(packet.extra, packet.payload) : 0; }
 
+  u64 get() const { return value_; }
   void set(u64 ip) { value_ = ip; }
   bool operator==(const LastIp&) const = default;
 

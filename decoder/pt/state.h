@@ -42,7 +42,7 @@ struct Modes {
   Isa isa = Isa::X64;
   bool in_tx = false;
   bool aborting = false;
-  bool guest = false;
+  bool crossing = false;  ///< a PIP has told of a VM entry or exit, which the next address completes
   bool interrupts = false;
   bool next_interrupts = false;
 
@@ -74,6 +74,17 @@ struct Fault {
   bool operator==(const Fault&) const = default;
 };
 
+/// What is kept across VM entries and exits. While no guest is `near`, it has the values below.
+struct GuestState {
+  bool near = false;              ///< a guest has run since the last PSB
+  bool side_unknown = false;      ///< an overflow may have hidden an entry or an exit
+  bool returns_unknown = false;   ///< some of a guest's calls and returns since the last PSB went unseen
+  Schedule other_side;            ///< the host's in a guest, and otherwise that of the guest that ran last
+  std::vector<u64> host_returns;  ///< the return stack at the last entry
+
+  bool operator==(const GuestState&) const = default;
+};
+
 struct State final : Seam {
   u64 position = 0;  ///< in the stream
   Phase phase = Phase::Searching;
@@ -92,11 +103,12 @@ struct State final : Seam {
   Schedule schedule;
   PendingEvents pending;
   std::optional<Fault> fault;
+  GuestState guest;
 
   bool matches(const Seam& seam) const override {
     const auto members = [](const State& s) {
       return std::tie(s.position, s.phase, s.parser, s.previous, s.last_ip, s.bits, s.psb, s.psb_ip, s.psb_offset,
-                      s.anew, s.place, s.last_flags, s.modes, s.timing, s.schedule, s.pending, s.fault);
+                      s.anew, s.place, s.last_flags, s.modes, s.timing, s.schedule, s.pending, s.fault, s.guest);
     };
     return members(*this) == members(static_cast<const State&>(seam));
   }

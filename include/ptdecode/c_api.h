@@ -61,6 +61,10 @@ typedef struct ptdecode_open_options {
   const char* kallsyms;
   ptdecode_code_reader read_code;
   void* context;
+  const char* guest_kallsyms; /* these four are GuestOptions */
+  const char* guest_vmlinux;
+  const char* guest_mount;
+  uint64_t guest_code;
 } ptdecode_open_options;
 
 typedef struct ptdecode_mapping {
@@ -247,6 +251,15 @@ typedef struct ptdecode_operation {
 PTDECODE_API int ptdecode_samples_operation(const ptdecode_samples* samples, size_t sample,
                                             ptdecode_operation* operation, ptdecode_error* error);
 
+/* In a guest (virtual machine), the pid of its hypervisor and its cpu; otherwise 0 and -1. See Sample. */
+typedef struct ptdecode_guest {
+  int32_t machine_pid, vcpu;
+} ptdecode_guest;
+
+/* For sample number `sample` of the latest batch. */
+PTDECODE_API int ptdecode_samples_guest(const ptdecode_samples* samples, size_t sample, ptdecode_guest* guest,
+                                        ptdecode_error* error);
+
 /* The reader soon comes to its end, and stays there. */
 PTDECODE_API void ptdecode_samples_cancel(ptdecode_samples* samples);
 PTDECODE_API void ptdecode_samples_free(ptdecode_samples* samples);
@@ -273,6 +286,7 @@ PTDECODE_API ptdecode_flow* ptdecode_flow_new(const ptdecode_trace* trace, const
                                               ptdecode_error* error);
 PTDECODE_API ptrdiff_t ptdecode_flow_next(ptdecode_flow* flow, const ptdecode_run** batch, ptdecode_error* error);
 PTDECODE_API int ptdecode_flow_seek(ptdecode_flow* flow, uint64_t time, ptdecode_error* error);
+PTDECODE_API int ptdecode_flow_guest(const ptdecode_flow* flow, size_t run, ptdecode_guest* guest, ptdecode_error* error);
 PTDECODE_API void ptdecode_flow_cancel(ptdecode_flow* flow);
 PTDECODE_API void ptdecode_flow_free(ptdecode_flow* flow);
 

@@ -37,6 +37,8 @@ struct BlockRun {
   std::uint32_t block_count = 0;  ///< at least 1
   std::uint32_t instructions = 0;
   std::uint64_t target = 0;  ///< where the last block branched to; 0 if it did not, or the trace does not tell
+  int machine_pid = 0;       ///< these two are as in Sample
+  int vcpu = -1;
 };
 
 /// One pass over a trace's blocks, in order of time. Lifetime, threads and failures are as for Samples. It also fails

@@ -77,6 +77,8 @@ struct Sample {
   std::span<const std::uint64_t> call_chain;    ///< `ip`, and then return addresses
   std::span<const StackedBranch> branch_stack;  ///< newest first
   const Operation* operation = nullptr;         ///< of a sample from Arm SPE: its whole record
+  int machine_pid = 0;  ///< in a guest (virtual machine), the pid of its hypervisor; otherwise 0
+  int vcpu = -1;        ///< the guest's cpu; -1 if unknown
 };
 
 struct SampleOptions {

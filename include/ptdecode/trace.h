@@ -33,6 +33,14 @@ struct CodeRequest {
 /// reaches the caller.
 using CodeReader = std::function<std::size_t(const CodeRequest&, std::span<std::byte> into)>;
 
+/// Where the code of KVM guests is, as in perf's options of the same names. See docs/guests.md.
+struct GuestOptions {
+  std::string kallsyms{};  ///< a copy of the guest's /proc/kallsyms; a kcore beside it gives the code
+  std::string vmlinux{};
+  std::string mount{};  ///< has each guest's root in a folder that is named by the pid of its hypervisor
+  bool code = false;    ///< guests run the hypervisor's own code, at the same addresses
+};
+
 /// Where to look for the traced programs. Empty members take perf's defaults.
 struct OpenOptions {
   std::string symfs{};                  ///< a folder that stands for the traced machine's root
@@ -41,6 +49,7 @@ struct OpenOptions {
   std::string vmlinux{};
   std::string kallsyms{};
   CodeReader read_code{};  ///< asked for code that no file has; the Trace keeps a copy
+  GuestOptions guests{};
 };
 
 /// Both ends are included, in nanoseconds of perf's clock.

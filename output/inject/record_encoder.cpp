@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/common/operations.h"
+#include "output/cpu_mode.h"
 #include "output/script/event_text.h"
 #include "session/perfdata/format.h"
 #include "session/perfdata/recorded_events.h"
@@ -107,8 +108,7 @@ void RecordEncoder::encode_recorded(const Batch& batch, const RawSample& sample,
 
 void RecordEncoder::encode_synthesized(const Batch& batch, const RawSample& sample, const Event& event,
                                        ByteWriter& out) const {
-  const bool in_kernel = (sample.ip != 0 ? sample.ip : sample.addr) >= kernel_start_;
-  out.begin_record(PERF_RECORD_SAMPLE, in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER);
+  out.begin_record(PERF_RECORD_SAMPLE, cpu_mode_of(sample, kernel_start_));
   put_sample_start(
       out, event.attr,
       {.pid = sample.task.pid, .tid = sample.task.tid, .cpu = sample.cpu, .time = sample.time, .id = event.ids.front()},

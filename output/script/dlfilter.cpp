@@ -211,7 +211,9 @@ abi::Sample export_sample(const Plan& plan, const Batch& batch, const RawSample&
           .branches = sample.branches.size != 0 ? batch.branches_of(sample).data() : nullptr,
           .chain_size = sample.chain.size,
           .chain = sample.chain.size != 0 ? batch.chain_of(sample).data() : nullptr,
-          .event = event.name.c_str()};
+          .event = event.name.c_str(),
+          .machine_pid = sample.task.machine > kBareGuest ? plan.session.timeline().machine_pid(sample.task) : 0,
+          .vcpu = sample.task.machine > kBareGuest ? sample.task.vcpu : 0};
 }
 
 }  // namespace

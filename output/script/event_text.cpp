@@ -174,13 +174,14 @@ std::vector<u8> raw_data_of(const Batch& batch, const RawSample& sample, const T
   return {bytes, bytes + words.size() * sizeof(u64)};
 }
 
-void put_error(TextBuffer& out, const RawSample& error) {
+void put_error(TextBuffer& out, const RawSample& error, const Timeline& timeline) {
   out.put(" instruction trace error type 1 time ");
   if (error.time == 0) {
     out.put('0');
   } else {
     out.format("{}.{:09}", error.time / 1'000'000'000, error.time % 1'000'000'000);
   }
+  if (error.task.machine > kBareGuest) out.format(" machine_pid {} vcpu {}", timeline.machine_pid(error.task), error.task.vcpu);
   out.format(" cpu {} pid {} tid {} ip {} code {}: {}\n", error.cpu, error.task.pid, error.task.tid, c_hex(error.ip),
              error.payload, describe(static_cast<ErrorCode>(error.payload)));
 }
@@ -238,10 +239,10 @@ Task subject_of(const Session& session, size_t number) {
     case PERF_RECORD_MMAP:
     case PERF_RECORD_MMAP2:
     case PERF_RECORD_COMM:
-    case PERF_RECORD_NAMESPACES: return session.timeline().scope(words[0], words[1], number + 1).task;
-    case PERF_RECORD_FORK: return session.timeline().scope(words[0], words[2], number + 1).task;
-    case PERF_RECORD_EXIT: return session.timeline().scope(words[0], words[2], number).task;
-    default: return session.timeline().scope(record.pid, record.tid, number + 1).task;
+    case PERF_RECORD_NAMESPACES: return session.timeline().task_of(record, words[0], words[1], number + 1);
+    case PERF_RECORD_FORK: return session.timeline().task_of(record, words[0], words[2], number + 1);
+    case PERF_RECORD_EXIT: return session.timeline().task_of(record, words[0], words[2], number);
+    default: return session.timeline().task_of(record, record.pid, record.tid, number + 1);
   }
 }
 

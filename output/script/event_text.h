@@ -35,7 +35,7 @@ void put_synth(TextBuffer& out, const Batch& batch, const RawSample& sample, con
 std::vector<u8> raw_data_of(const Batch& batch, const RawSample& sample, const TraceTraits& traits);
 
 /// The whole line.
-void put_error(TextBuffer& out, const RawSample& error);
+void put_error(TextBuffer& out, const RawSample& error, const Timeline& timeline);
 
 /// From "PERF_RECORD_" to the end of the last line. `task` is the one that `subject_of` gives.
 void put_record(TextBuffer& out, const Record& record, Symbolizer& symbolizer, const Task& task);

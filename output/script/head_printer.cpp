@@ -23,10 +23,16 @@ void HeadPrinter::rebuild(Head& head, const Style& style, const Task& task, i32 
   head.pid = task.pid;
   head.tid = task.tid;
   head.cpu = cpu;
+  head.machine = task.machine;
+  head.vcpu = task.vcpu;
   head.second = shown - shown % kSecond;
 
   TextBuffer& out = head.text;
   out.clear();
+  if (task.machine > kBareGuest) {  // as in perf, only a guest's own records bring these fields
+    if (style.has(Field::MachinePid)) out.format("VM:{:5} ", plan_.session.timeline().machine_pid(task));
+    if (style.has(Field::Vcpu)) out.format("VCPU:{:03} ", task.vcpu);
+  }
   if (style.has(Field::Comm)) {
     const std::string comm = printable(comm_of(task));
     if (!style.shows_chain && comm.size() < 16) out.spaces(16 - comm.size());

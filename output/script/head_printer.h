@@ -15,9 +15,9 @@ class HeadPrinter {
   /// Up to the time. `misc` has the letters of that field.
   void put(TextBuffer& out, const Style& style, const Task& task, i32 cpu, u64 time, std::string_view misc = {}) {
     const u64 shown = relative_ && style.has(Field::Time) ? relative_time(time) : time;
-    Head& head = heads_[(task.tid + 7 * cpu + 29 * style.index) % kHeads];
+    Head& head = heads_[(task.tid + task.machine + 7 * cpu + 29 * style.index) % kHeads];
     if (head.style != &style || head.tid != task.tid || head.cpu != cpu || head.comm != task.comm ||
-        head.pid != task.pid || shown - head.second >= kSecond) [[unlikely]] {
+        head.pid != task.pid || head.machine != task.machine || head.vcpu != task.vcpu || shown - head.second >= kSecond) [[unlikely]] {
       rebuild(head, style, task, cpu, time, shown, misc);
     }
     char* at = put_text(out.room(head.text.size() + 16), head.text.padded());
@@ -53,6 +53,8 @@ class HeadPrinter {
     i32 pid = 0;
     i32 tid = 0;
     i32 cpu = 0;
+    MachineId machine = kHost;
+    i16 vcpu = 0;
     u64 second = 0;  ///< in nanoseconds
     TextBuffer text;
   };

@@ -76,6 +76,10 @@ void JsonPrinter::put_context(TextBuffer& out, const Task& task, i32 cpu, u64 ti
     if (task.comm != nullptr) put_string(text, ",\"comm\":", task.comm);
     text.format(",\"pid\":{},\"tid\":{}", task.pid, task.tid);
   }));
+  if (task.machine != kHost) {
+    out.format(",\"machine_pid\":{}", plan_.session.timeline().machine_pid(task));
+    if (task.vcpu >= 0) put_number(out, ",\"vcpu\":", task.vcpu);
+  }
   if (cpu >= 0) put_number(out, ",\"cpu\":", cpu);
   if (time != 0) put_number(out, ",\"time\":", time);
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "output/cpu_mode.h"
 #include "output/script/header.h"
 #include "ptdecode/errors.h"
 #include "session/pipeline/sample_cursor.h"
@@ -64,7 +65,7 @@ void own_up(const Plan& plan) {
   };
   if (plan.all_fields.has(Field::Metric)) throw Unsupported("the field 'metric' is not supported");
   if (plan.options.all_or_nothing && plan.options.decode_trace) {
-    if (plan.session.timeline().has_guests()) lacks("virtual machines are not supported");
+    if (plan.session.timeline().has_guests() && !plan.traits.has_trace()) lacks("virtual machines are not supported");
     if (plan.session.data().aux_info() && !plan.traits.has_trace()) lacks("this trace is not supported");
   }
   for (const Style& style : plan.styles) {
@@ -125,8 +126,7 @@ Plan::Plan(Session& session, const ScriptOptions& options)
 
 u16 Plan::misc_of(const RawSample& sample) const {
   if (sample.kind == SampleKind::Recorded) return session.data().record(sample.payload).misc;
-  const u64 address = sample.ip != 0 ? sample.ip : sample.addr;
-  return address >= session.timeline().kernel_start() ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
+  return cpu_mode_of(sample, session.timeline().kernel_start());
 }
 
 }  // namespace ptdecode::script

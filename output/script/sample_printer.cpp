@@ -22,7 +22,7 @@ void put_ipc(TextBuffer& out, const RawSample& sample, const Style& style) {
 }  // namespace
 
 void SamplePrinter::print(TextBuffer& out, const Batch& batch, const RawSample& sample) {
-  if (sample.kind == SampleKind::Error) return put_error(out, sample);
+  if (sample.kind == SampleKind::Error) return put_error(out, sample, plan_.session.timeline());
   if (sample.kind == SampleKind::Sideband) return print_record(out, sample.payload);
   const Style& style = *plan_.style_of(sample);
   if (style.fields.empty()) return;
@@ -72,7 +72,7 @@ void SamplePrinter::print_record(TextBuffer& out, size_t number) {
     const Style& style = plan_.styles[std::max(record.event, 0)];
     const bool has_id = style.event->attr.sample_id_all;
     // The name is that of the thread concerned, but the numbers are those of the thread that was running.
-    Task task = has_id ? Task{.pid = record.pid, .tid = record.tid, .comm = subject.comm} : subject;
+    Task task = has_id ? Task{.pid = record.pid, .tid = record.tid, .comm = subject.comm, .machine = subject.machine, .vcpu = subject.vcpu} : subject;
     if (task.comm == nullptr) task.comm = unnamed_.insert(comm_of(subject)).first->c_str();
     head_.put(out, style, task, has_id ? record.cpu : 0, record.time, misc_letters(record.type, record.misc));
   }

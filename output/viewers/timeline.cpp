@@ -120,7 +120,10 @@ class Slicer final : public StackObserver {
     if (row.described && row.described->comm == task.comm) return;
     row.described = task;
     row.track = {thread.index, task.pid > 0 ? task.pid : task.tid, task.tid, comm_of(task)};
-    if (task.tid <= 0) {
+    if (task.machine != kHost) {  // its ids may also be those of a thread of the host
+      row.track = {thread.index, kSpareIds + task.machine, kSpareIds + static_cast<i32>(thread.index),
+                   "guest " + comm_of(task)};
+    } else if (task.tid <= 0) {
       row.track = {thread.index, kSpareIds, kSpareIds + static_cast<i32>(thread.index),
                    comm_of(task) + "/" + std::to_string(thread.cpu)};
     }

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "session/binaries/bpf_code.h"
+#include "session/binaries/guest_paths.h"
 #include "session/binaries/jit.h"
 #include "session/binaries/module.h"
 #include "session/binaries/patched_binary.h"
@@ -136,6 +137,9 @@ struct Binaries::Impl {
   std::unordered_map<std::string, BuildId> ids_on_disk;  ///< by identity_of
   std::deque<PatchedBinary> patched;
   std::map<std::pair<std::string, i32>, JitFile> jit_files;  ///< by path and, in a container, pid
+
+  std::vector<BuildIdEntry> guest_ids;
+  std::map<i32, Binaries> guests;  ///< by the pid of the hypervisor
 };
 
 Binaries::Binaries(const PerfData& data, SearchPaths paths)
@@ -152,6 +156,7 @@ Binaries::Binaries(const Features& features, TimeConversion conversion, SearchPa
   if (paths.read_code) impl_->supplied = std::make_unique<SuppliedCode>(std::exchange(paths.read_code, {}));
   impl_->finder = std::make_shared<Finder>(std::move(paths), features.arch, features.os_release);
   impl_->clock = {.from_tsc = conversion, .is_monotonic = true};
+  impl_->guest_ids = features.guest_build_ids;
   impl_->is_64_bit = features.arch.ends_with("64");
   for (const BuildIdEntry& entry : features.build_ids) {
     impl_->ids[entry.path].emplace_back(entry.id);
@@ -162,11 +167,28 @@ Binaries::Binaries(const Features& features, TimeConversion conversion, SearchPa
       impl_->kernel_path = entry.path;
     }
   }
-  if (impl_->kernel_path.empty()) impl_->kernel_path = kKernelName;
   impl_->kernel_id = impl_->wanted(Kind::Kernel, impl_->kernel_path, {}).id;
 }
 
 Binaries::~Binaries() = default;
+
+Binaries& Binaries::guest(i32 machine_pid) {
+  const std::lock_guard lock(impl_->mutex);
+  Features features{.arch = impl_->is_64_bit ? "x86_64" : ""};
+  for (const BuildIdEntry& entry : impl_->guest_ids) {
+    if (entry.machine_pid == machine_pid) features.build_ids.push_back(entry);
+  }
+  const SearchPaths paths = guest_search_paths(impl_->finder->paths(), machine_pid);
+  return impl_->guests.try_emplace(machine_pid, features, TimeConversion{}, paths).first->second;
+}
+
+std::pair<std::string, Mapping> Binaries::unrecorded_kernel() const {
+  const Finder& finder = *impl_->finder;
+  return {guest_kernel_name(finder.paths().guest.value_or(kAnyGuest)) + "_text",
+          {.start = u64{1} << 63, .end = kNever, .offset = text_address_in_kallsyms(finder)}};
+}
+
+const GuestOptions& Binaries::guest_options() const { return impl_->finder->paths().guests; }
 
 const AnonymousBinary* Binaries::Impl::anonymous(i32 pid) {
   const auto make = [&] { return std::make_unique<AnonymousBinary>(*finder, pid); };
@@ -253,7 +275,7 @@ Mapping Binaries::Impl::module_mapping(const std::string& path, Bytes build_id, 
 
 Mapping Binaries::kernel_mapping(std::string_view path, Bytes build_id, Mapping recorded) {
   const std::lock_guard lock(impl_->mutex);
-  const bool is_kernel = path.starts_with(kKernelName.substr(0, kKernelName.size() - 1));
+  const bool is_kernel = names_kernel_image(path);
   if (!is_kernel && (path.starts_with('/') || path.starts_with('['))) {
     return impl_->module_mapping(std::string(path), build_id, recorded);
   }
@@ -262,7 +284,9 @@ Mapping Binaries::kernel_mapping(std::string_view path, Bytes build_id, Mapping 
     return recorded;
   }
   impl_->kernel = static_cast<KernelBinary*>(impl_->intern("kernel", [&] {
-    KernelAnchor anchor{std::string(path.substr(std::min(path.size(), kKernelName.size()))), recorded.offset};
+    const size_t name_size = is_kernel ? std::min(path.find(']'), path.size() - 1) + 1 : kKernelName.size();
+    if (impl_->kernel_path.empty()) impl_->kernel_path = path.starts_with("[guest") ? path.substr(0, name_size) : kKernelName;
+    KernelAnchor anchor{std::string(path.substr(std::min(path.size(), name_size))), recorded.offset};
     if (anchor.symbol.empty()) anchor.address = 0;
     const WantedFile wanted = impl_->wanted(Kind::Kernel, impl_->kernel_path, build_id);
     impl_->kernel_id = wanted.id;
@@ -336,6 +360,7 @@ std::vector<Trouble> Binaries::guesses() const {
   for (const auto& [key, file] : impl_->jit_files) {
     if (const std::optional<Trouble>& guess = file.guess()) all.push_back(*guess);
   }
+  for (const auto& [pid, guest] : impl_->guests) std::ranges::move(guest.guesses(), std::back_inserter(all));
   return all;
 }
 
@@ -352,6 +377,7 @@ std::vector<BinaryProblem> Binaries::problems() const {
   };
   for (const NamedBinary* binary : impl_->all) add(binary->problem());
   for (const auto& [key, file] : impl_->jit_files) add(file.problem());
+  for (const auto& [pid, guest] : impl_->guests) std::ranges::for_each(guest.problems(), add);
   std::vector<BinaryProblem> problems;
   problems.reserve(found.size());
   for (auto& [key, problem] : found) problems.push_back(std::move(problem));
@@ -360,7 +386,9 @@ std::vector<BinaryProblem> Binaries::problems() const {
 
 std::vector<const Binary*> Binaries::all() const {
   const std::lock_guard lock(impl_->mutex);
-  return {impl_->all.begin(), impl_->all.end()};
+  std::vector<const Binary*> all(impl_->all.begin(), impl_->all.end());
+  for (const auto& [pid, guest] : impl_->guests) std::ranges::copy(guest.all(), std::back_inserter(all));
+  return all;
 }
 
 std::vector<UsedFile> Binaries::files() const {
@@ -375,6 +403,12 @@ std::vector<UsedFile> Binaries::files() const {
   }
   for (const auto& [key, jit] : impl_->jit_files) {
     if (const std::optional<UsedFile>& file = jit.file()) add(*file);
+  }
+  for (const auto& [pid, guest] : impl_->guests) {
+    for (UsedFile& file : guest.files()) {
+      file.symfs_path = fmt::format("{}/{}/{}", kGuestsInSymfs, pid, file.symfs_path);
+      add(file);
+    }
   }
   return files;
 }

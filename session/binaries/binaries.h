@@ -13,6 +13,9 @@ namespace ptdecode {
 class PerfData;
 struct Features;
 
+/// Stands for the pid of every hypervisor that has no guest of its own in the options or the records.
+inline constexpr i32 kAnyGuest = 0;
+
 struct SearchPaths {
   std::string symfs;
   std::vector<std::string> directories;  ///< --binaries
@@ -21,11 +24,21 @@ struct SearchPaths {
   std::string kallsyms;
   std::string recording;  ///< the recording's own path, beside or in which kcore_dir and jitdump files may be
   CodeReader read_code;
-  std::string host;  ///< the folder with the running system's proc and sys; only tests set it
+  GuestOptions guests;
+  std::string host;  ///< the folder with the running system's proc and sys; only tests and guests set it
+
+  /// For the binaries of a guest: the pid of its hypervisor, or kAnyGuest. A file that has no build id is then never
+  /// taken from the host.
+  std::optional<i32> guest;
 };
 
 /// The name of a mapping that has no file, and whose code only `read_code` can give.
 inline constexpr std::string_view kRawMemory = "[memory]";
+
+/// Whether a kernel MMAP record of this name is that of the kernel itself, of the host or of a guest.
+inline bool names_kernel_image(std::string_view path) {
+  return path.starts_with("[kernel.kallsyms") || path.starts_with("[guest.kernel.kallsyms");
+}
 
 /// Why a binary's code cannot be used.
 struct BinaryProblem {
@@ -55,6 +68,14 @@ class Binaries {
   /// For binaries without a recording. It is taken to trace the kernel, and to fit the clock of any jitdump file.
   Binaries(const Features& features, TimeConversion conversion, SearchPaths paths);
   ~Binaries();
+
+  /// Those of a guest, which the lists below include from then on.
+  Binaries& guest(i32 machine_pid);
+
+  /// For a guest whose kernel no record maps: the whole kernel half, placed by its kallsyms.
+  std::pair<std::string, Mapping> unrecorded_kernel() const;
+
+  const GuestOptions& guest_options() const;
 
   /// What a user-space MMAP or MMAP2 record of process `pid` maps: a file, the vdso or anonymous memory. `recorded`
   /// has the record's range and offset, and `build_id` is the record's own, if any. The result has the code set, and

@@ -78,6 +78,11 @@ std::string remedy_for(const WantedFile& wanted) {
   return {};
 }
 
+std::string remedy_in_guest(const WantedFile& wanted) {
+  if (wanted.kind != Kind::Kernel) return "supply the guest's file with --guestmount DIR";
+  return "supply the guest's kernel with --guestkallsyms FILE (kcore beside it), --guestvmlinux FILE or --guestmount DIR";
+}
+
 }  // namespace
 
 std::string rooted(const std::string& path) {
@@ -161,6 +166,8 @@ std::string Finder::cached_vdso(const std::string& name) const {
 
 void Finder::add_named(Places& places, const WantedFile& wanted) const {
   const std::string& root = paths_.symfs;
+  const bool only_in_root = paths_.guest && !wanted.id;
+  if (only_in_root && root.empty()) return;
   std::string path = stored_path(wanted);
   if (wanted.kind == Kind::Kernel) {
     if (wanted.path.starts_with('/')) places.add(root + path);
@@ -185,6 +192,7 @@ void Finder::add_named(Places& places, const WantedFile& wanted) const {
   } else if (!root.empty() || wanted.path.starts_with('/')) {
     places.add(root + wanted.root + path);
   }
+  if (only_in_root) return;
   for (const std::string& folder : paths_.directories) {
     places.add(folder + path);
     places.add(folder + "/" + file_name_of(path));
@@ -270,9 +278,9 @@ FoundCode Finder::code(const WantedFile& wanted) const {
     if (attempt(path)) return found;
   }
   if (wanted.kind == Kind::Vdso) {
-    const bool may_be_running = wanted.id || is_running_kernel(wanted.kernel);
+    const bool may_be_running = wanted.id || (!paths_.guest && is_running_kernel(wanted.kernel));
     if (may_be_running && accept(running_vdso(wanted.path), "this machine's vdso", "")) return found;
-    const std::string cached = wanted.id ? "" : cached_vdso(wanted.path);
+    const std::string cached = wanted.id || paths_.guest ? "" : cached_vdso(wanted.path);
     if (!cached.empty() && attempt(cached)) return found;
   }
   for (const std::string& hex : wanted.id.spellings()) {
@@ -283,7 +291,7 @@ FoundCode Finder::code(const WantedFile& wanted) const {
   if (cause.empty()) cause = wanted.id ? "no file with build id " + wanted.id.hex() + " was found" : "not found";
   found.problem.wanted_build_id = wanted.id.hex();
   found.problem.cause = cause;
-  found.problem.remedy = remedy_for(wanted);
+  found.problem.remedy = paths_.guest ? remedy_in_guest(wanted) : remedy_for(wanted);
   return found;
 }
 
@@ -357,6 +365,7 @@ std::vector<std::string> Finder::side_file_places(const std::string& path, const
   const std::string name = "/" + file_name_of(path);
   Places places;
   if (!paths_.symfs.empty()) places.add(paths_.symfs + rooted(path));
+  if (paths_.guest) return places.take();
   for (const std::string& folder : paths_.directories) {
     places.add(folder + rooted(path));
     places.add(folder + name);
@@ -374,18 +383,19 @@ std::vector<std::string> Finder::kcore_places(const BuildId& kernel) const {
   std::vector<std::string> all;
   if (!paths_.kallsyms.empty()) {
     const std::string folder = folder_of(paths_.kallsyms);
-    if (folder != proc() || is_running_kernel(kernel)) all.push_back(folder);
+    if (folder != proc() || paths_.guest || is_running_kernel(kernel)) all.push_back(folder);
     return all;
   }
   if (!paths_.vmlinux.empty()) return all;
-  if (!paths_.recording.empty()) all.push_back(paths_.recording + "/kcore_dir");
-  if (file_name_of(paths_.recording) == "data") all.push_back(folder_of(paths_.recording) + "/kcore_dir");
+  const std::string recorded = paths_.guest ? "/kcore_dir__" + std::to_string(*paths_.guest) : "/kcore_dir";
+  if (!paths_.recording.empty()) all.push_back(paths_.recording + recorded);
+  if (file_name_of(paths_.recording) == "data") all.push_back(folder_of(paths_.recording) + recorded);
   if (!paths_.symfs.empty()) all.push_back(paths_.symfs + "/kcore_dir");
   for (const std::string& cache : kernel ? caches(paths_.symfs.empty()) : std::vector<std::string>{}) {
     const std::vector<std::string> copies = entries_of(cache + "/[kernel.kcore]/" + kernel.hex());
     all.insert(all.end(), copies.rbegin(), copies.rend());  // they are named by date
   }
-  if (paths_.symfs.empty() && is_running_kernel(kernel)) all.push_back(proc());
+  if (paths_.guest ? !paths_.symfs.empty() : paths_.symfs.empty() && is_running_kernel(kernel)) all.push_back(proc());
   return all;
 }
 

@@ -10,6 +10,7 @@
 #include <system_error>
 
 #include "session/binaries/file_image.h"
+#include "session/binaries/guest_paths.h"
 #include "session/bundle/layout.h"
 #include "session/bundle/libarchive.h"
 #include "session/bundle/zstd_stream.h"
@@ -94,7 +95,9 @@ class Bundle::Unpacker {
 
   std::unique_ptr<Bundle> run() {
     auto bundle = std::make_unique<Bundle>();
-    bundle->prefers_kallsyms_ = read_manifest().find("\n" + std::string(kKallsymsLine)) != std::string::npos;
+    const std::string manifest = read_manifest();
+    bundle->prefers_kallsyms_ = manifest.find("\n" + std::string(kKallsymsLine)) != std::string::npos;
+    bundle->has_guest_code_ = manifest.find("\n" + std::string(kGuestCodeLine)) != std::string::npos;
     while (next_member()) extract(bundle->folder());
     while (!reader_.is_between_frames()) spend(reader_.read(input_));  // up to the checksum
     if (access(bundle->search_paths().recording.c_str(), F_OK) != 0) {
@@ -214,7 +217,11 @@ SearchPaths Bundle::search_paths(const OpenOptions& options) const {
                     options.vmlinux,
                     options.kallsyms,
                     fmt::format("{}/{}", folder(), kRecording),
-                    options.read_code};
+                    options.read_code,
+                    options.guests};
+  paths.guests.code |= has_guest_code_;
+  const std::string guests = fmt::format("{}/{}", paths.symfs, kGuestsInSymfs);
+  if (paths.guests.mount.empty() && access(guests.c_str(), F_OK) == 0) paths.guests.mount = guests;
   if (!options.symfs.empty()) paths.directories.insert(paths.directories.begin(), options.symfs);
   if (paths.kallsyms.empty() && prefers_kallsyms_) {
     paths.kallsyms = paths.symfs + "/kcore_dir/kallsyms";

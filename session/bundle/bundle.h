@@ -30,6 +30,7 @@ class Bundle {
 
   ScratchFolder folder_;
   bool prefers_kallsyms_ = false;
+  bool has_guest_code_ = false;
 };
 
 }  // namespace ptdecode

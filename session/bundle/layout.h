@@ -12,6 +12,9 @@ inline constexpr std::string_view kVersionLine = "version 1\n";
 /// The setting that the kernel's names come from kallsyms even if there is a vmlinux, as with --kallsyms.
 inline constexpr std::string_view kKallsymsLine = "kallsyms\n";
 
+/// The setting that guests run the hypervisor's code, as with --guest-code.
+inline constexpr std::string_view kGuestCodeLine = "guest-code\n";
+
 inline constexpr std::string_view kRecording = "perf.data";  ///< a file or a folder
 inline constexpr std::string_view kSymfs = "symfs";
 

@@ -6,6 +6,7 @@
 #include "decoder/pt/overlap.h"
 #include "decoder/pt/packet.h"
 #include "session/binaries/binaries.h"
+#include "session/formats/guest_contexts.h"
 #include "session/formats/pt_format.h"
 #include "session/formats/queue_context.h"
 
@@ -86,6 +87,7 @@ std::vector<PtFormat::QueueParts> PtFormat::parts(const Itrace& itrace) const {
                               !info_.samples && data_.events()[info_.event].attr.exclude_kernel == 0;
   const KernelSwitch kernel_switch{follows_kernel ? binaries_.kernel_symbol("__switch_to") : 0,
                                    timed(itrace) && itrace.quick == 0};
+  const auto guests = std::make_shared<GuestContexts>(timeline_, clock(itrace), kernel_switch.awaited);
 
   std::vector<QueueParts> all;
   for (const AuxQueue& queue : trace_.queues) {
@@ -93,8 +95,9 @@ std::vector<PtFormat::QueueParts> PtFormat::parts(const Itrace& itrace) const {
         queue.cpu >= 0 && (queue.tid == -1 || info_.switches != PtInfo::Switches::None || info_.samples);
     std::vector<Switch> switches =
         by_cpu ? switches_of_cpu(timeline_, clock(itrace), queue.cpu, outs) : std::vector<Switch>{{0, -1, queue.tid}};
+    QueueContext context(timeline_, clock(itrace), std::move(switches), kernel_switch);
     all.push_back({queue.cpu, by_cpu || info_.samples ? -1 : queue.tid, stream(queue, itrace),
-                   std::make_unique<QueueContext>(timeline_, clock(itrace), std::move(switches), kernel_switch)});
+                   std::make_unique<HostContext>(std::move(context), guests)});
   }
   return all;
 }

@@ -24,18 +24,25 @@ Moment SidebandClock::moment_at(u64 tick) const {
 }
 
 Context::Scope QueueContext::scope(i32 pid, i32 tid, u64 tick) const {
-  const Timeline::Scope found = timeline_.scope(pid, tid, clock_.moment_at(tick));
-  return {found.task, found.until == kNever ? kNever : clock_.tick_of(found.until - 1)};
+  return in_ticks(timeline_.scope(pid, tid, clock_.moment_at(tick)));
+}
+
+Context::Scope QueueContext::in_ticks(const Timeline::Scope& scope) const {
+  return {scope.task, scope.until == kNever ? kNever : clock_.tick_of(scope.until - 1)};
 }
 
 std::vector<Switch> switches_of_cpu(const Timeline& timeline, const SidebandClock& clock, i32 cpu,
                                     bool use_switch_out) {
+  return switches_in_ticks(timeline.switches(cpu), clock, use_switch_out);
+}
+
+std::vector<Switch> switches_in_ticks(std::span<const CpuSwitch> changes, const SidebandClock& clock, bool use_switch_out) {
   std::vector<Switch> switches;
-  for (const CpuSwitch& change : timeline.switches(cpu)) {
+  for (const CpuSwitch& change : changes) {
     const bool out = change.cause == CpuSwitch::Cause::SwitchOut;
     if (out && !use_switch_out) continue;
     const bool early = out || change.cause == CpuSwitch::Cause::SchedSwitch;
-    switches.push_back({clock.tick_of(change.record), change.pid, change.tid, early});
+    switches.push_back({change.record != kNever ? clock.tick_of(change.record) : 0, change.pid, change.tid, early});
   }
   return switches;
 }

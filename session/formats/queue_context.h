@@ -32,7 +32,7 @@ struct KernelSwitch {
 };
 
 /// A queue's view of the timeline.
-class QueueContext final : public Context {
+class QueueContext : public Context {
  public:
   QueueContext(const Timeline& timeline, SidebandClock clock, std::vector<Switch> switches = {},
                KernelSwitch kernel_switch = {})
@@ -45,6 +45,11 @@ class QueueContext final : public Context {
   bool holds_early_switches() const override { return kernel_switch_.awaited && kernel_switch_.address != 0; }
   u64 kernel_start() const override { return timeline_.kernel_start(); }
 
+ protected:
+  const Timeline& timeline() const { return timeline_; }
+  const SidebandClock& clock() const { return clock_; }
+  Scope in_ticks(const Timeline::Scope& scope) const;
+
  private:
   const Timeline& timeline_;
   SidebandClock clock_;
@@ -54,5 +59,6 @@ class QueueContext final : public Context {
 
 /// The threads that a cpu ran. Switch-out records count only if `use_switch_out`.
 std::vector<Switch> switches_of_cpu(const Timeline& timeline, const SidebandClock& clock, i32 cpu, bool use_switch_out);
+std::vector<Switch> switches_in_ticks(std::span<const CpuSwitch> changes, const SidebandClock& clock, bool use_switch_out);
 
 }  // namespace ptdecode

@@ -39,16 +39,19 @@ void parse_event_names(ByteReader& reader, RecordedEvents& events) {
 
 bool parse_build_id(u16 misc, Bytes body, Features& features) {
   ByteReader reader(body);
-  reader.skip(sizeof(i32));  // the machine's pid
+  const auto machine_pid = reader.read<i32>();
   const Bytes field = reader.take(kLongestBuildId + 4);
   const std::string_view path = reader.text(reader.left());
   if (!reader.ok()) return false;
   const u16 mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
-  if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER) return true;
-
   const Bytes id = field.first((misc & kBuildIdHasSize) != 0 ? std::min<size_t>(field[kLongestBuildId], kLongestBuildId)
                                                              : kLongestBuildId);
-  features.build_ids.push_back({std::string(path), {id.begin(), id.end()}, mode == PERF_RECORD_MISC_KERNEL});
+  if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER) {
+    features.guest_build_ids.push_back(
+        {std::string(path), {id.begin(), id.end()}, mode == PERF_RECORD_MISC_GUEST_KERNEL, machine_pid});
+  } else {
+    features.build_ids.push_back({std::string(path), {id.begin(), id.end()}, mode == PERF_RECORD_MISC_KERNEL});
+  }
   return true;
 }
 

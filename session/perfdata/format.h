@@ -103,4 +103,10 @@ struct IdIndexEntry {
   i64 tid = -1;
 };
 
+/// If any event is a guest's, the entries are followed by one of these for each.
+struct IdIndexGuest {
+  i64 machine_pid = 0;
+  i64 vcpu = -1;
+};
+
 }  // namespace ptdecode::perf_file

@@ -28,6 +28,7 @@ struct BuildIdEntry {
   std::string path;
   std::vector<u8> id;
   bool kernel = false;
+  i32 machine_pid = -1;  ///< for a guest's file, the pid of its hypervisor
 };
 
 /// The feature sections that matter to decoding.
@@ -37,6 +38,7 @@ struct Features {
   std::string os_release;
   u32 cpus_available = 0;
   std::vector<BuildIdEntry> build_ids;
+  std::vector<BuildIdEntry> guest_build_ids;
 };
 
 /// A record's header and the fields that its sample or sample id gives; absent ones are -1, and time 0.
@@ -55,6 +57,18 @@ struct Record {
   /// Samples, switches and deferred call chains are read from the file on demand, and their bodies last only as long as
   /// this. It is null for all other records.
   std::shared_ptr<const u8[]> owner{};
+
+  /// Whether it tells of a guest (virtual machine), whose threads have ids of their own.
+  bool is_guests() const {
+    const u16 mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    return mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER;
+  }
+
+  /// Whether it tells of the kernel of the host or of a guest.
+  bool is_kernels() const {
+    const u16 mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    return mode == PERF_RECORD_MISC_KERNEL || mode == PERF_RECORD_MISC_GUEST_KERNEL;
+  }
 };
 
 /// The rest of a PERF_RECORD_SAMPLE. Arrays are unaligned, so they stay bytes.

@@ -210,9 +210,14 @@ const Step* FlowCursor::next() {
   if (step == nullptr) {
     if (impl_->resumer) impl_->input.health().lost_bytes.clear();  // they depend on where it began
     if (const auto gaps = gaps_of(health())) impl_->session.warn(*gaps);
+    if (const auto gap = guest_gap_of(health())) impl_->session.warn(*gap);
   } else if (step->kind == Step::Kind::Mark && step->mark->kind == MarkKind::Error &&
              !traits().is_harmless(*step->mark)) {
-    ++impl_->input.health().errors[static_cast<ErrorCode>(step->mark->payload)];
+    Health& health = impl_->input.health();
+    const auto code = static_cast<ErrorCode>(step->mark->payload);
+    if (code != ErrorCode::Guest || health.unsupplied_guests.insert(step->stretch.layout->task().pid).second) {
+      ++health.errors[code];
+    }
   }
   return step;
 }

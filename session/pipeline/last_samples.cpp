@@ -19,15 +19,18 @@ struct Kept {
   std::vector<BranchEntry> branches;
 };
 
-using Tails = std::map<i32, std::deque<Kept>>;
+using Tails = std::map<i64, std::deque<Kept>>;
+
+/// The tid, unless that is one of a guest's own.
+i64 tail_key(const Task& task) { return task.machine > kBareGuest ? thread_key(task, 0) : task.tid; }
 
 /// Each thread's last `count` samples of a batch, the latest first. Going backward, most runs are never expanded.
 std::vector<RawSample> last_of_batch(const Batch& batch, size_t count) {
   std::vector<RawSample> found;
-  std::map<i32, size_t> taken;
+  std::map<i64, size_t> taken;
   const auto take = [&](std::span<const RawSample> samples) {
     for (auto sample = samples.rbegin(); sample != samples.rend(); ++sample) {
-      size_t& so_far = taken[sample->task.tid];
+      size_t& so_far = taken[tail_key(sample->task)];
       if (so_far == count) continue;
       ++so_far;
       found.push_back(*sample);
@@ -38,7 +41,7 @@ std::vector<RawSample> last_of_batch(const Batch& batch, size_t count) {
   for (auto run = batch.runs.rbegin(); run != batch.runs.rend(); ++run) {
     take(singles.subspan(run->samples_before));
     singles = singles.first(run->samples_before);
-    if (taken[run->layout->task().tid] == count) continue;
+    if (taken[tail_key(run->layout->task())] == count) continue;
     expanded.clear();
     batch.expand(*run, [&](const RawSample& sample) { expanded.push_back(sample); });
     take(expanded);
@@ -55,7 +58,7 @@ Tails collect(Session& session, const SamplingOptions& options, const Selection*
   for (Batch batch; stream.next(batch);) {
     const std::vector<RawSample> last = last_of_batch(batch, options.last);
     for (auto sample = last.rbegin(); sample != last.rend(); ++sample) {
-      std::deque<Kept>& tail = tails[sample->task.tid];
+      std::deque<Kept>& tail = tails[tail_key(sample->task)];
       if (tail.size() == options.last) tail.pop_front();
       tail.push_back({order++, *sample, copy(batch.chain_of(*sample)), copy(batch.words_of(*sample)),
                       copy(batch.branches_of(*sample))});
@@ -68,6 +71,7 @@ std::optional<Tails> collect_from_end(Session& session, const SamplingOptions& o
   const FlowOptions flow = SampleStream::flow_options(options);
   const bool filtered = !options.decode.times.empty() || !options.decode.cpus.empty() || options.decode.call;
   if (session.format() == nullptr || !options.decode_trace || flow.needs_history || filtered) return std::nullopt;
+  if (!session.timeline().vcpus().empty()) return std::nullopt;  // no queue tells where a guest's threads ran
   const TraceTraits traits = session.traits(options.itrace);
   const std::vector<Queue> queues = session.format()->queues(flow.queues);
   const std::vector<ChunkTimes> times(queues.begin(), queues.end());

@@ -65,7 +65,7 @@ void RecordedSamples::take(size_t number, const Record& record, bool shown, cons
   sample.cpu = record.cpu;
   sample.time = record.time;
   sample.event = std::max(record.event, 0);
-  sample.task = session_.timeline().scope(record.pid, record.tid, number + 1).task;
+  sample.task = session_.timeline().task_of(record, record.pid, record.tid, number + 1);
   if (lost) {
     RawSample& error = batch.samples.emplace_back(sample);
     error.kind = SampleKind::Error;

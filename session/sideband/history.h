@@ -19,6 +19,8 @@ class History {
 
   T latest() const { return versions_.empty() ? T{} : versions_.back().value; }
 
+  Moment last_change() const { return versions_.empty() ? 0 : versions_.back().from; }
+
   /// Lowers `until` to the moment of the next change. Before the first, the value is T{}.
   T at(Moment moment, Moment& until) const {
     const auto next = std::partition_point(versions_.begin(), versions_.end(),

@@ -16,18 +16,16 @@ KernelSpace::Poke KernelSpace::parse_poke(const Record& record) {
   const auto old_size = reader.read<u16>();
   const auto new_size = reader.read<u16>();
   const Poke poke{address, reader.take(old_size), reader.take(new_size)};
-  const bool in_kernel = (record.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
   const bool wraps = address < kPageSize || address > kNever - 2 * kPageSize - new_size;
-  return in_kernel && !wraps ? poke : Poke{};
+  return record.is_kernels() && !wraps ? poke : Poke{};
 }
 
-KernelSpace::KernelSpace(const PerfData& data, Binaries& binaries, MappingTrees& trees)
+KernelSpace::KernelSpace(const PerfData& data, std::span<const size_t> pokes, Binaries& binaries, MappingTrees& trees)
     : binaries_(binaries), trees_(trees) {
   // A range takes in every instruction that its poke touches, even one that starts or ends on another page.
   std::set<std::pair<u64, u64>> ranges;
   std::set<u64> poked;
-  for (size_t number = 0, count = data.record_count(); number < count; ++number) {
-    if (data.record_type(number) != PERF_RECORD_TEXT_POKE) continue;
+  for (const size_t number : pokes) {
     const Poke poke = parse_poke(data.record(number));
     if (poke.new_bytes.empty()) continue;
     if (poked.insert(poke.address).second && poke.old_bytes.size() == poke.new_bytes.size())
@@ -68,11 +66,11 @@ void KernelSpace::insert_in_kernel_half(Mapping mapping, Moment moment) {
 void KernelSpace::map(std::string_view path, Bytes build_id, Mapping recorded, Moment moment) {
   // A recorder that may not see the kernel's addresses writes zeros.
   if (recorded.start == 0 && recorded.end == 0) {
-    if (!path.starts_with("[kernel.kallsyms]")) return;
+    if (!names_kernel_image(path)) return;
     recorded.end = kNever;
   }
   Mapping mapping = binaries_.kernel_mapping(path, build_id, recorded);
-  if (!image_start_ && path.starts_with("[kernel.kallsyms")) {
+  if (!image_start_ && names_kernel_image(path)) {
     image_start_ = mapping.start;
     for (const Mapping& held : binaries_.kcore_mappings()) insert_in_kernel_half(held, moment);
   }

@@ -13,13 +13,15 @@ namespace ptdecode {
 /// Changes must come in order of their moments.
 class KernelSpace {
  public:
-  KernelSpace(const PerfData& data, Binaries& binaries, MappingTrees& trees);
+  /// `pokes` numbers this kernel's TEXT_POKE records.
+  KernelSpace(const PerfData& data, std::span<const size_t> pokes, Binaries& binaries, MappingTrees& trees);
 
   void map(std::string_view path, Bytes build_id, Mapping recorded, Moment moment);
   void apply_ksymbol(const Record& record, Moment moment);
   void apply_text_poke(const Record& record, Moment moment);
 
   const History<MappingTrees::Tree>& history() const { return history_; }
+  bool has_image() const { return image_start_.has_value(); }
   u64 start() const { return start_; }
 
  private:

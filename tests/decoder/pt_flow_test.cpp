@@ -206,21 +206,6 @@ TEST_F(PtFlow, MissingCodeCostsOnlyTheTraceInsideIt) {
                              "1000..1001 jcc"}));
 }
 
-TEST_F(PtFlow, GuestCodeIsNamedAndSkipped) {
-  context.map(0x2000, from_hex("0f01c3"));  // vmresume
-  trace.sync(0x2000)
-      .raw("0243 010000000000")
-      .tip(0x1000)
-      .tnt("T")
-      .tip(0x1005)
-      .fup(0x1005)
-      .raw("0243 000000000000")
-      .tip(0x1000)
-      .tnt("N");
-  EXPECT_EQ(decode(), (Lines{"2000..2000 vmentry taken", "error at 1000: Guest (virtual machine) trace is not decoded",
-                             "0 => 1000 begin", "1000..1001 jcc"}));
-}
-
 TEST_F(PtFlow, EndlessLoopInventsNoBranches) {
   trace.sync(0x100a).tip(0x1013).tnt("T");
   EXPECT_EQ(decode(), (Lines{"100a..100a jmp* taken",

@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "tests/sim/truth_reader.h"
+#include "tests/support/guest_cases.h"
 #include "tests/support/paths.h"
 #include "tests/support/process.h"
 
@@ -21,7 +22,12 @@ const std::filesystem::path& scratch() {
   return folder.path();
 }
 
-OpenOptions corpus_search() { return {.symfs = sim::symfs_path(), .build_id_cache = sim::symfs_path() / ".debug"}; }
+OpenOptions corpus_search() {
+  return {.symfs = sim::symfs_path(),
+          .binaries = {test::guest_file("brief/symfs"), test::guest_file("brief/mount/4200")},
+          .build_id_cache = sim::symfs_path() / ".debug",
+          .guests = {.code = true}};
+}
 
 std::vector<std::string> recordings(size_t limit) {
   std::vector<std::string> all;
@@ -33,6 +39,9 @@ std::vector<std::string> recordings(size_t limit) {
   for (const std::string& name : test::split_lines(names)) {
     const std::filesystem::path path = sim::perf_data_path(name);
     if (is_regular_file(path)) all.push_back(test::read_file(path).substr(0, limit));
+  }
+  for (const char* path : {"kernel/perf.data", "timeless/perf.data", "code/perf.data", "brief/uncorrelated.data/data"}) {
+    all.push_back(test::read_file(test::guest_file(path)).substr(0, limit));
   }
   return all;
 }

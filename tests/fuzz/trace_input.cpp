@@ -6,6 +6,7 @@
 
 #include "auxtrace/merge/flow_reader.h"
 #include "session/pipeline/flow_cursor.h"
+#include "tests/support/guest_cases.h"
 #include "tests/support/samples.h"
 
 namespace ptdecode::fuzz {
@@ -86,9 +87,15 @@ std::string seed(const Scene& scene, u8 number, u64 reference, std::string_view 
   return std::string(reinterpret_cast<const char*>(&head), sizeof head).append(trace);
 }
 
+Trace open_scene(const std::string& name) {
+  if (!name.starts_with("guests/")) return test::open_case(name);
+  const std::string guest = name.substr(name.find('/') + 1);
+  return test::open_guest_case(guest, {.kallsyms = test::guest_kallsyms(guest), .code = true});
+}
+
 }  // namespace
 
-Scene::Scene(const std::string& name) : trace(test::open_case(name)) {
+Scene::Scene(const std::string& name) : trace(open_scene(name)) {
   Session& session = session_of(trace);
   const Blocks blocks = session.blocks().blocks();
   std::map<u64, u64> runs;
@@ -113,6 +120,7 @@ TraceInput::TraceInput(Bytes input, const std::deque<Scene>& scenes) {
   scene = &scenes[head.recording % scenes.size()];
   source = MemorySource(trace = reader.rest());
   switch_to(2, head.switch_tick, option(11));
+  guest_.switch_to(3, head.switch_tick - 5000);
 
   const u64 begin = std::min(head.patch_address, kNever - head.patch.size());
   const u64 end = begin + head.patch.size();

@@ -39,6 +39,14 @@ struct Scene {
 
 inline std::deque<Scene> open_scenes(std::initializer_list<const char*> names) { return {names.begin(), names.end()}; }
 
+/// A guest in the memory of its host.
+class GuestInput final : public test::MemoryContext {
+ public:
+  Scope scope(i32 pid, i32 tid, u64 /*tick*/) const override {
+    return {Task{.pid = pid, .tid = tid + 100, .space = 1, .machine = kBareGuest}};
+  }
+};
+
 class TraceInput final : public test::MemoryContext {
  public:
   TraceInput(Bytes input, const std::deque<Scene>& scenes);
@@ -50,6 +58,7 @@ class TraceInput final : public test::MemoryContext {
   Stream stream(u64 unit) const;
 
   const Mapping* find(SpaceId space, u64 address) const override;
+  const Context* guest(const Task& /*host*/) const override { return &guest_; }
 
   Head head;
   const Scene* scene;
@@ -58,6 +67,7 @@ class TraceInput final : public test::MemoryContext {
 
  private:
   std::vector<Mapping> mappings_;
+  GuestInput guest_;
 };
 
 /// A few stretches of each scene's trace, which start with `sync`.

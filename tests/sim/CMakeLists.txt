@@ -35,6 +35,7 @@ endif()
 
 set(sources
   code/image.cpp code/isa_arm.cpp code/isa_x86.cpp
+  guest/virtual_machine.cpp guest/walked_thread.cpp
   hardware/coresight.cpp hardware/etm_packets.cpp hardware/etm_sink.cpp hardware/intel.cpp hardware/pt_packets.cpp
   hardware/pt_unit.cpp hardware/spe.cpp
   machine/cpu.cpp machine/kcore.cpp machine/kernel.cpp machine/loader.cpp machine/machine.cpp machine/traced_kernel.cpp
@@ -65,7 +66,7 @@ add_dependencies(sim_tools tracesim sim_capture sim_programs)
 
 add_custom_command(OUTPUT ${SIM_CORPUS}/cases.txt
   COMMAND ${SIM_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/make_corpus.py --build ${CMAKE_BINARY_DIR} --seed ${PTDECODE_SIM_SEED}
-  DEPENDS tracesim sim_capture sim_programs ${SIM_PROGRAM_FILES} make_corpus.py cases.py simulator.py
+  DEPENDS tracesim sim_capture sim_programs ${SIM_PROGRAM_FILES} make_corpus.py cases.py guests.py simulator.py
   COMMENT "Simulating the test corpus" VERBATIM)
 add_custom_target(sim_corpus DEPENDS ${SIM_CORPUS}/cases.txt)
 

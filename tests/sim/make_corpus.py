@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from cases import CASES, COMMANDS, DEFAULTS, SAMPLED_CASES
+from guests import record_guests
 from simulator import Simulator
 
 
@@ -31,6 +32,8 @@ def main() -> None:
         simulator = Simulator(args.build, Path(work), COMMANDS)
         for name in names:
             simulator.record(corpus / name, corpus / "symfs", f"{DEFAULTS} {cases[name]}", args.seed)
+        if args.only == "*":
+            record_guests(simulator, corpus / "guests", args.seed)
     (corpus / "seed.txt").write_text(str(args.seed))
     (corpus / "sampled-cases.txt").write_text("".join(f"{name}\n" for name in names if name in SAMPLED_CASES))
     index.write_text("".join(f"{name}\n" for name in names if name in CASES))  # last, as it marks the corpus as whole

@@ -11,7 +11,8 @@ void assign(Settings& s, const std::string& name, const std::string& value) {
   // clang-format off
 #define SETTING(name) {#name, &Settings::name}
   static const std::map<std::string, std::string Settings::*> kTexts{
-      SETTING(out), SETTING(symfs), SETTING(programs), SETTING(perf_differs), SETTING(kernel), SETTING(module)};
+      SETTING(out), SETTING(symfs), SETTING(programs), SETTING(perf_differs), SETTING(kernel), SETTING(module),
+      SETTING(guest)};
   static const std::map<std::string, std::vector<std::string> Settings::*> kLists{
       SETTING(run), SETTING(exec), SETTING(filter)};
   static const std::map<std::string, uint64_t Settings::*> kNumbers{
@@ -25,7 +26,7 @@ void assign(Settings& s, const std::string& name, const std::string& value) {
       SETTING(spe_period), SETTING(spe_version), SETTING(spe_contexts), SETTING(spe_branches), SETTING(spe_collisions),
       SETTING(lost), SETTING(cpus), SETTING(first_cpu), SETTING(cpu_step), SETTING(slowdown), SETTING(interrupt),
       SETTING(preempt), SETTING(migrate), SETTING(same_layout), SETTING(own_vdso), SETTING(kaslr), SETTING(kcore),
-      SETTING(text_pokes)};
+      SETTING(text_pokes), SETTING(guest_tsc_lag), SETTING(rounds)};
 #undef SETTING
   // clang-format on
   static const std::map<std::string, Format> kFormats{
@@ -45,7 +46,7 @@ void assign(Settings& s, const std::string& name, const std::string& value) {
 }
 
 void check(const Settings& s) {
-  if (s.out.empty() || s.symfs.empty() || s.run.empty()) fail("out=, symfs= and run= are required");
+  if (s.out.empty() || s.symfs.empty() || (s.run.empty() && s.guest.empty())) fail("out=, symfs= and run= are required");
   if (s.cpus == 0 || s.interrupt == 0 || s.watermark == 0) fail("cpus, interrupt and watermark cannot be 0");
   const bool spe = s.format == Format::Spe;
   if (spe && (s.snapshot || s.overflow || !s.spe_period))
@@ -71,7 +72,7 @@ Settings::Settings(int argc, char** argv) {
     assign(*this, argument.substr(0, equals), equals == std::string::npos ? "1" : argument.substr(equals + 1));
   }
   if (format == Format::Bts) per_thread = 1;
-  if (traces_kernel()) system_wide = 1;
+  if (traces_kernel() && guest.empty()) system_wide = 1;
   if (coresight() && !system_wide) unprivileged = 1;
   if (coresight() && snapshot) etr_size = snapshot;
   if (start_after) attach = 1;

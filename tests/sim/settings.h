@@ -80,6 +80,11 @@ struct Settings {
   uint64_t kaslr = 0;
   uint64_t kcore = 0;       // as --kcore; the running kernel differs from vmlinux
   uint64_t text_pokes = 0;  // a jump label flips, and a trampoline appears as a ksymbol
+
+  // A KVM guest instead of captured programs (PT only): see guest/virtual_machine.h
+  std::string guest;           // kernel, code or system
+  uint64_t guest_tsc_lag = 0;  // the ticks by which the guest's TSC is behind the host's
+  uint64_t rounds = 12;        // how often each virtual cpu gets a cpu
 };
 
 }  // namespace ptdecode::sim

@@ -39,6 +39,7 @@ class PtPackets {
   PtPackets& pge(u64 ip) { return address(0x11, ip); }
   PtPackets& pgd(u64 ip = 0) { return address(0x01, ip); }
   PtPackets& fup(u64 ip) { return address(0x1d, ip); }
+  PtPackets& pip(bool non_root) { return raw("0243").put(non_root ? 1 : 0, 6); }
   PtPackets& ovf() { return raw("02f3"); }
   PtPackets& mode(int bits, bool interrupts = false) {
     return raw("99").put((bits == 64 ? 1 : bits == 32 ? 2 : 0) | (interrupts ? 4 : 0), 1);

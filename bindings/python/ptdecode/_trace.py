@@ -17,6 +17,8 @@ COLUMNS = {"kind": "u1", "length": "u1", "flags": "u2", "cpu": "i4", "pid": "i4"
            "target": "u8", "period": "u8", "payload": "u8", "space": "u8"}
 OPERATION_COLUMNS = {f"operation.{name}": kind for name, kind in zip(
     Operation._fields, ["u8"] * 7 + ["u4"] * 2 + ["u2"] * 4 + ["u1"] * 5 + ["?"], strict=True)}
+OPERATION_FIELD = Sample._fields.index("operation")
+GUEST_COLUMNS = {"machine_pid": "i4", "vcpu": "i4"}
 CALL_COLUMNS = {"serial": "u8", "parent_serial": "u8", "function": "u4", "number": "u8", "pid": "i4", "tid": "i4",
                 "cpu": "i4", "start": "u8", "duration": "u8", "self": "u8", "off_cpu": "u8", "untraced": "u8",
                 "lost": "u8", "instructions": "u8", "whole": "?", "inlined": "?"}
@@ -34,7 +36,9 @@ def encoded(names: Iterable[Path]) -> list[bytes]:
 
 
 def sample_of(row: tuple[Any, ...]) -> Sample:
-    return Sample._make(row if row[-1] is None else (*row[:-1], Operation._make(row[-1])))
+    operation = row[OPERATION_FIELD]
+    sample = Sample._make(row)
+    return sample if operation is None else sample._replace(operation=Operation._make(operation))
 
 
 class Trace:
@@ -73,12 +77,12 @@ class Trace:
                 size: int = 1 << 14) -> Iterator[dict[str, "NDArray[Any]"]]:
         """The same as NumPy arrays of up to `size` rows, by the names of Sample's integers. They are yours to keep.
 
-        `columns` can also name members of Operation, as in "operation.total_latency".
+        `columns` can also name "machine_pid", "vcpu" and members of Operation, as in "operation.total_latency".
         """
         import numpy
 
         names = list(COLUMNS) if columns is None else listed(columns)
-        kinds = COLUMNS | OPERATION_COLUMNS
+        kinds = COLUMNS | OPERATION_COLUMNS | GUEST_COLUMNS
         if not names or not set(names) <= set(kinds):
             raise ValueError(f"columns must be some of {', '.join(kinds)}")
         if size < 1:
@@ -152,9 +156,12 @@ class Trace:
 
 def open(path: Path = "perf.data", *, symfs: Path | None = None, binaries: Iterable[Path] = (),
          build_id_cache: Path | None = None, vmlinux: Path | None = None, kallsyms: Path | None = None,
-         jobs: int = 0) -> Trace:
+         guest_kallsyms: Path | None = None, guest_vmlinux: Path | None = None, guest_mount: Path | None = None,
+         guest_code: bool = False, jobs: int = 0) -> Trace:
     """Opens a recording or a bundle. The options are the command's; `jobs` 0 uses every cpu that the process may."""
     if jobs < 0:
         raise ValueError("jobs must not be negative")
     root, cache, kernel, symbols = encoded(each or "" for each in (symfs, build_id_cache, vmlinux, kallsyms))
-    return Trace(_core.Trace(os.fsencode(path), root, encoded(binaries), cache, kernel, symbols), jobs)
+    guest_symbols, guest_kernel, mount = encoded(each or "" for each in (guest_kallsyms, guest_vmlinux, guest_mount))
+    guests = (guest_symbols, guest_kernel, mount, guest_code)
+    return Trace(_core.Trace(os.fsencode(path), root, encoded(binaries), cache, kernel, symbols, guests), jobs)

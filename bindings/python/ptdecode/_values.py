@@ -152,6 +152,8 @@ class Sample(NamedTuple):
     call_chain: tuple[int, ...]  # `ip`, and then return addresses
     branch_stack: tuple[tuple[int, int, int], ...]  # from, to and perf's flags, newest first
     operation: Operation | None = None  # of a sample from Arm SPE
+    machine_pid: int = 0  # in a guest (virtual machine), the pid of its hypervisor
+    vcpu: int = -1
 
 
 class CallFlag(enum.IntFlag):

@@ -7,6 +7,8 @@ namespace ptdecode::sim {
 void PtUnit::start(const Context& context) {
   mode_.reset();
   returns_.clear();
+  // Without the PIP of a PSB+, perf inject guesses whose TSC it sees, and can take the host's for a guest's.
+  if (!bus_.settings.guest.empty()) next_psb_ = 0;
   mark(false);
   resume(context, {});
 }
@@ -85,7 +87,7 @@ uint64_t PtUnit::time_of(uint64_t crystal_ticks) const {
 void PtUnit::time_packets() {
   Bytes& out = packets_.ordered();
   if (bus_.settings.tsc) {
-    packets_.timed().u8(0x19).field(now_, 7).fill(8);
+    packets_.timed().u8(0x19).field(now_ - (non_root_ ? bus_.settings.guest_tsc_lag : 0), 7).fill(8);
     if (bus_.settings.mtc) out.u16(0x7302).u16(crystal()).fill(1).u16(now_ - time_of(crystal())).fill(3);  // TMA
   }
   out.u16(0x0302).u8(core_ratio_).fill(1);  // CBR
@@ -103,7 +105,9 @@ void PtUnit::sync(Pc pc) {
     if (!bus_.settings.short_psb_ip) packets_.send_next_ip_in_full();
     packets_.ip(PtPackets::kFup, pc.address);
     out.fill(bus_.random.below(8));
-    if (bus_.settings.traces_kernel()) pip(out).fill(8);
+    if (bus_.settings.traces_kernel()) vmcs(pip(out)).fill(8);
+  } else if (!bus_.settings.guest.empty()) {
+    pip(out);
   }
   time_packets();
   out.u16(0x2302).fill(1);  // PSBEND
@@ -196,6 +200,18 @@ void PtUnit::ptwrite(uint64_t ip, uint64_t payload, bool wide) {
 void PtUnit::write_cr3(uint64_t value) {
   cr3_ = value;
   pip(packets_.timed());
+}
+
+void PtUnit::load_vmcs(uint64_t address) {
+  vmcs_ = address;
+  vmcs(packets_.timed());
+}
+
+void PtUnit::cross(uint64_t exit_ip, uint64_t to) {
+  if (exit_ip != 0) packets_.ip(PtPackets::kFup, exit_ip);
+  non_root_ = exit_ip == 0;
+  pip(packets_.ordered());
+  packets_.tip(to);
 }
 
 void PtUnit::mwait(uint64_t ip, uint64_t c_state) {

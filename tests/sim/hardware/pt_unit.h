@@ -37,6 +37,10 @@ class PtUnit : public TraceUnit {
   void mwait(uint64_t ip, uint64_t c_state) override;
   void power_exit(uint64_t c_state) override;
 
+  void load_vmcs(uint64_t address);
+  // A VM entry, or with `exit_ip` an exit.
+  void cross(uint64_t exit_ip, uint64_t to);
+
  private:
   // Where a segment starts.
   struct Mark {
@@ -49,7 +53,8 @@ class PtUnit : public TraceUnit {
   void push_return(uint64_t address);
   void pop_return(uint64_t to);
   void mode_exec(Bytes& out, Isa isa);
-  Bytes& pip(Bytes& out) const { return out.u16(0x4302).field(cr3_ >> 5 << 1, 6); }
+  Bytes& pip(Bytes& out) const { return out.u16(0x4302).field(cr3_ >> 5 << 1 | non_root_, 6); }
+  Bytes& vmcs(Bytes& out) const { return vmcs_ != 0 ? out.u16(0xc802).field(vmcs_ >> 12, 5) : out; }
   void time_packets();
   void run_until(uint64_t now);
   void schedule_mtc(uint64_t index);
@@ -64,7 +69,8 @@ class PtUnit : public TraceUnit {
   uint64_t next_psb_ = 0;
   uint64_t now_ = 0, core_ratio_ = 0;
   uint64_t next_mtc_ = 0, next_mtc_time_ = kNever;
-  uint64_t cr3_ = 0x2a10000;
+  uint64_t cr3_ = 0x2a10000, vmcs_ = 0;
+  bool non_root_ = false;
   std::optional<Isa> mode_;  // as last sent
 };
 

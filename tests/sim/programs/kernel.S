@@ -1,35 +1,7 @@
 /* A stand-in for vmlinux with the symbols that perf looks for or, with MODULE, for a module. It is never run: the
  * simulator walks it, choosing conditional branches at random, except JO, where the scheduler decides. */
 .file "kernel.S" /* or the linker names a temporary file in the symbol table */
-#ifdef MODULE /* local symbols need no relocation */
-#define FUNCTION(name) .p2align 4; .type name, @function; name:
-#else
-#define FUNCTION(name) .p2align 4; .globl name; .type name, @function; name:
-#endif
-#define END(name) .size name, . - name
-
-.macro routine name, callees:vararg
-FUNCTION(\name)
-	push %rbx
-	mov 8(%rdi), %rbx
-1:	add $8, %rbx
-	test $1, %bl
-	jz 2f
-	xor %rbx, %rax
-2:	cmp %rbx, %rsi
-	ja 1b
-	.ifnb \callees
-	.irp callee, \callees
-	test %eax, %eax
-	jnz 3f
-	call \callee
-3:
-	.endr
-	.endif
-	pop %rbx
-	ret
-END(\name)
-.endm
+#include "routine.inc"
 
 .macro schedule_point
 8:	testb $8, (%rbp)

@@ -96,7 +96,7 @@ class PerfFile {
   void write_data() {
     put(kTimeConv, pmu_.time_conv);
     write_id_index();
-    put(kAuxtraceInfo, pmu_.auxtrace_info);
+    if (!pmu_.auxtrace_info.empty()) put(kAuxtraceInfo, pmu_.auxtrace_info);
     write_maps();
     put(recorder_.synthesized);
     put(kFinishedInit);
