@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "output/output_file.h"
+#include "ptdecode/divergence.h"
 #include "tools/choice.h"
 #include "tools/input_files.h"
 #include "tools/shared_options.h"
@@ -12,11 +13,15 @@
 namespace ptdecode::tools {
 namespace {
 
-// In the order of DifferenceLayout::Format and of DiffOrder.
-constexpr std::array kDiffFormats{"text", "csv", "json", "folded", "svg"};
+enum class DiffFormat { Text, Csv, Json, Folded, Svg, Html };  // DifferenceLayout::Format, and the page
+
+// In the order of DiffFormat and of DiffOrder.
+constexpr std::array kDiffFormats{"text", "csv", "json", "folded", "svg", "html"};
 constexpr std::array kDiffOrders{"instructions", "time", "calls", "median", "p99"};
 
-constexpr int kOverLimit = 1;
+// Exit statuses, as those of diff(1).
+constexpr int kDiffers = 1;
+constexpr int kUndecided = 2;
 
 double parse_percent(std::string_view text) {
   const std::string_view number = text.ends_with('%') ? text.substr(0, text.size() - 1) : text;
@@ -28,16 +33,18 @@ double parse_percent(std::string_view text) {
 }
 
 class Diff final : public Command {
-  using Format = DifferenceLayout::Format;
+  using Format = DiffFormat;
 
   void declare(Options& options) override {
     const auto set_format = [this](const std::string& name) {
-      choose(layout_.format, kDiffFormats, "format")(name);
+      choose(format_, kDiffFormats, "format")(name);
       has_format_ = true;
     };
     const auto set_limit = [this](const std::string& text) { limit_ = parse_percent(text); };
+    const auto leave_out_source = [this] { page_.source = false; };
     input_.declare(options, "The old recording, and then the new one");
     options.value("--old-symfs", "DIR", old_symfs_, "In place of --symfs, for the old recording");
+    options.flag("--first", first_, "Where two runs of one binary first go different ways; exit with 1 if they do");
     options.value("--function", "NAME", diff_.function, "Only this function; the totals are then those of its calls");
     options.flag("--inline", diff_.inlines, "Inlined functions are frames, with calls and latencies");
     options.value("--sort", "KEY", choose(diff_.order, kDiffOrders, "sort key"),
@@ -46,14 +53,16 @@ class Diff final : public Command {
     options.value("--top", "N", layout_.top, "Only so many rows of each table; 15 in text");
     options.value("--fail-over", "PERCENT", set_limit, "Exit with 1 if the instructions rose by more than this");
     options.value("--source", "DIR", diff_.sources, "Look for the new source files in DIR first; may be repeated");
+    options.flag("--no-source", leave_out_source, "Leave source text and disassembly out of the HTML page");
     options.value("--format", "NAME", set_format,
-                  "text, csv or json; a flame graph as svg, or folded for flamegraph.pl");
+                  "text, csv or json; the page as html; a flame graph as svg, or folded for flamegraph.pl");
     options.choices({kDiffFormats.begin(), kDiffFormats.end()});
     options.value("-o,--output", "FILE", output_, "Where to write; without --format, its ending tells that");
     decode_.declare(options);
     options.example("perf.data.old perf.data", "What changed, by function, inlined function and line");
     options.example("perf.data.old perf.data --fail-over 2", "A gate: fail if 2% more instructions ran");
-    options.example("perf.data.old perf.data -o change.svg", "A differential flame graph");
+    options.example("perf.data.old perf.data -o change.html", "A page with a differential flame graph");
+    options.example("--first good.data bad.data --function main", "The first branch that went another way");
   }
 
   int run() override {
@@ -61,8 +70,9 @@ class Diff final : public Command {
     if (paths.size() != 2) throw BadOption("diff needs two recordings: the old one, and then the new one");
     if (paths[0] == "-" && paths[1] == "-") throw BadOption("only one of the recordings can be standard input");
     for (size_t format = 0; format < kDiffFormats.size() && !has_format_; ++format) {
-      if (output_.ends_with(std::string(".") + kDiffFormats[format])) layout_.format = static_cast<Format>(format);
+      if (output_.ends_with(std::string(".") + kDiffFormats[format])) format_ = static_cast<Format>(format);
     }
+    if (first_) check_options_of_first();
     OutputFile file(output_, {files_named_by(input_)});
     OpenOptions old_options = input_.open_options();
     if (!old_symfs_.empty()) old_options.symfs = old_symfs_;
@@ -71,20 +81,53 @@ class Diff final : public Command {
     diff_.decode = {decode_.decode_options(before), decode_.decode_options(after)};
     diff_.filter = decode_.filter;
 
-    diff_.stacks = layout_.format == Format::Folded || layout_.format == Format::Svg;
-    const Difference difference = diff(before, after, diff_);
+    const TextSink sink = [&](std::string_view bytes) { file.write(bytes); };
+    if (first_) return find_divergence(before, after, file);
+
+    Difference difference;
+    std::string page;
+    if (format_ == Format::Html) {
+      page_.sources = diff_.sources;
+      page_.call_id = decode_.call_id();
+      difference = write_difference_page(before, after, diff_, page_, [&](std::string_view bytes) { page += bytes; });
+    } else {
+      diff_.stacks = format_ == Format::Folded || format_ == Format::Svg;
+      difference = diff(before, after, diff_);
+      layout_.format = static_cast<DifferenceLayout::Format>(format_);
+    }
     hide_progress();
     if (diff_.order == DiffOrder::Time) layout_.weight = StackWeight::Time;
     layout_.colour = output_ == "-" && use_colour();
     // A gate's verdict must not depend on whether the reader stays to the end.
-    if (output_ == "-" && layout_.format == Format::Text && !limit_) start_pager();
+    if (output_ == "-" && format_ == Format::Text && !limit_) start_pager();
     try {
-      write_difference(difference, layout_, [&](std::string_view bytes) { file.write(bytes); });
+      format_ == Format::Html ? sink(page) : write_difference(difference, layout_, sink);
       file.commit();
     } catch (const std::system_error& error) {
       if (!limit_ || error.code() != std::errc::broken_pipe) throw;
     }
     return limit_ ? verdict(difference, *limit_) : 0;
+  }
+
+  void check_options_of_first() const {
+    if (format_ != Format::Text && format_ != Format::Json) throw BadOption("--first writes only text or json");
+    if (limit_ || diff_.inlines || layout_.top != 0 || diff_.order != DiffOrder::Instructions)
+      throw BadOption("--first does not go with --fail-over, --inline, --sort or --top");
+  }
+
+  int find_divergence(const Trace& before, const Trace& after, OutputFile& file) const {
+    const DecodeOptions& decode = diff_.decode.before;
+    if (decode.call || !decode.times.empty() || !decode.cpus.empty() || !diff_.filter.pids.empty() ||
+        !diff_.filter.tids.empty())
+      throw BadOption("--first can be narrowed only by --function, --comms, --dsos and --symbols");
+    std::string text;
+    const Comparison outcome =
+        write_divergence(before, after, {decode, diff_.filter, diff_.function, diff_.sources, format_ == Format::Json},
+                         [&](std::string_view piece) { text += piece; });
+    hide_progress();
+    file.write(text);
+    file.commit();
+    return outcome == Comparison::Same ? 0 : outcome == Comparison::Diverged ? kDiffers : kUndecided;
   }
 
   /// Counts that are not exact neither pass nor fail.
@@ -93,19 +136,22 @@ class Diff final : public Command {
     if (!difference.whole.before || !difference.whole.after || before == 0 || after == 0) {
       warn_after_run(before == 0 || after == 0 ? "--fail-over cannot judge, since a recording has no such instructions"
                                                : "--fail-over cannot judge, since some of what ran is missing");
-      return 2;
+      return kUndecided;
     }
     if (after <= before || 100 * static_cast<double>(after - before) <= limit * static_cast<double>(before)) return 0;
     warn_after_run(fmt::format("the instructions rose by {} ({:.3g}%), which is over {}%", after - before,
                                100 * static_cast<double>(after - before) / static_cast<double>(before), limit));
-    return kOverLimit;
+    return kDiffers;
   }
 
   InputOptions input_;
   DecodeChoice decode_;
   DiffOptions diff_;
   DifferenceLayout layout_;
+  PageOptions page_;
+  Format format_ = Format::Text;
   bool has_format_ = false;
+  bool first_ = false;
   std::string old_symfs_;
   std::string output_ = "-";
   std::optional<double> limit_;

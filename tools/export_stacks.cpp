@@ -38,6 +38,7 @@ class Stacks final : public Exporter {
     const auto leave_out_source = [this] { page_.source = false; };
     Options& page = options.of({"html"});
     page.value("--function", "NAME", page_.functions, "Explain and annotate this function too; may be repeated");
+    page.value("--source", "DIR", page_.sources, "Look for source files in DIR first; may be repeated");
     page.flag("--no-source", leave_out_source, "Leave out source text and disassembly");
   }
 

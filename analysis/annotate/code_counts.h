@@ -25,13 +25,6 @@ struct BlockCounts {
   BlockTally::Cell cell;
 };
 
-struct FunctionCounts {
-  FunctionId id = 0;
-  const Mapping* mapping = nullptr;   ///< one of those in which it ran
-  std::vector<BlockCounts> blocks{};  ///< they can overlap
-  CodeCost cost{};
-};
-
 struct InstructionCounts {
   CodePoint at;
   Instruction decoded;
@@ -39,6 +32,23 @@ struct InstructionCounts {
   CodeCost cost{};
   u64 taken = 0;
   std::map<counts::CodeOffset, u64> targets{};  ///< without a binary, the offset is an address
+};
+
+/// Its cost is the number of its samples.
+struct SampledInstruction {
+  InstructionCounts counts;
+  OperationFigures operations{};
+};
+
+struct FunctionCounts {
+  FunctionId id = 0;
+  const Mapping* mapping = nullptr;   ///< one of those in which it ran
+  std::vector<BlockCounts> blocks{};  ///< they can overlap
+  CodeCost cost{};
+
+  // In place of blocks, if the recording has sampled operations.
+  std::vector<SampledInstruction> sampled{};  ///< by offset
+  OperationFigures operations{};
 };
 
 /// It refers to the session and the names.
@@ -53,6 +63,7 @@ struct CodeCounts {
   std::vector<FunctionCounts> filtered_out{};  ///< by the filters on code
   BlockTally::Targets targets{};
   CodeCost cost{};  ///< of `functions`
+  OperationFigures operations{};
 };
 
 /// Decodes a recording. Throws CannotAnswer if it has no trace of every branch, and std::runtime_error if cancelled.

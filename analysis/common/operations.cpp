@@ -2,8 +2,6 @@
 
 #include <linux/perf_event.h>
 
-#include <numeric>
-
 #include "analysis/common/sample_filter.h"
 #include "analysis/common/split.h"
 #include "ptdecode/errors.h"
@@ -90,20 +88,6 @@ u64 perf_data_source(const Operation& operation) {
   if (operation.had(Operation::kTlbMiss)) return word | PERF_MEM_S(TLB, WK) | PERF_MEM_S(TLB, MISS);
   return operation.had(Operation::kTlbAccess) ? word | PERF_MEM_S(TLB, WK) | PERF_MEM_S(TLB, HIT) : word;
 }
-
-void OperationFigures::operator+=(const OperationFigures& other) {
-  operations += other.operations;
-  total_latency += other.total_latency;
-  issue_latency += other.issue_latency;
-  translation_latency += other.translation_latency;
-  translations += other.translations;
-  for (size_t source = 0; source < kSourceCount; ++source) loads_by_source[source] += other.loads_by_source[source];
-  stores += other.stores;
-  branches += other.branches;
-  mispredictions += other.mispredictions;
-}
-
-u64 OperationFigures::loads() const { return std::accumulate(loads_by_source.begin(), loads_by_source.end(), u64{0}); }
 
 void require_operations(const Session& session) {
   if (session.traits({}).has_operations()) return;

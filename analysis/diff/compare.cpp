@@ -148,7 +148,10 @@ class Comparison {
       run.tree.walk(enter, [&](CallTree::NodeId) { at = at != tree.root() ? tree[at].parent : at; });
     }
     tree.sort(joint);
-    for (FunctionId id = 0; id < joint.size(); ++id) difference_.frame_names.push_back(joint[id].name);
+    for (FunctionId id = 0; id < joint.size(); ++id) {
+      difference_.frame_names.push_back(joint[id].name);
+      difference_.frame_binaries.push_back(joint[id].binary);
+    }
     unsigned depth = 0;
     const auto add = [&](CallTree::NodeId id) {
       const auto& [before, after] = costs[id];

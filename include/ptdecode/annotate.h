@@ -3,6 +3,8 @@
 //   const Annotation annotation = annotate(Trace::open("perf.data"), {.function = "parse"});
 //   write_annotation(annotation, {}, sink);
 //
+// Of Arm SPE, it has the sampled operations instead: `instructions` and `taken` count samples, and there are no loops.
+//
 // Addresses are those of the binary's own headers, wherever it was loaded. All functions are thread-safe.
 #pragma once
 
@@ -12,6 +14,7 @@
 #include <vector>
 
 #include "ptdecode/filter.h"
+#include "ptdecode/operation_figures.h"
 #include "ptdecode/text.h"
 #include "ptdecode/trace.h"
 
@@ -91,12 +94,21 @@ struct AnnotatedFunction {
     /// The most frequent first. They add up to `taken`, but for the times that the trace broke off at the branch.
     std::vector<Target> targets{};
     std::optional<std::size_t> loop{};  ///< in `loops`: the innermost that it is part of
+    OperationFigures operations{};
   };
 
   struct Line {
     CodeCost cost{};
     CodeCost with_inlined{};
-    std::uint64_t runs = 0;  ///< of the most frequent of its own instructions
+    std::uint64_t runs = 0;         ///< of the most frequent of its own instructions
+    OperationFigures operations{};  ///< with those of inlined code
+  };
+
+  /// A cache line of one process, with the function's sampled loads and stores on it.
+  struct DataLine {
+    std::int32_t pid = 0;
+    std::uint64_t address = 0;
+    OperationFigures operations{};
   };
 
   /// A cycle in the code that ran, with one way in: its head. A trip is one run of the head, and a visit lasts from
@@ -121,17 +133,21 @@ struct AnnotatedFunction {
   std::vector<Instruction> instructions{};  ///< one for each of the listing's
   std::vector<Line> lines{};                ///< likewise
   std::vector<Loop> loops{};                ///< by the address of the head
+  OperationFigures operations{};
+  std::vector<DataLine> data{};  ///< the 16 with the most latency in all
 };
 
 struct Annotation {
   bool timed = false;
   bool has_cycles = false;                     ///< the trace counts them
   CodeCost cost{};                             ///< of all that passes the filters
-  std::vector<AnnotatedFunction> functions{};  ///< by falling time, or instructions without it
+  std::vector<AnnotatedFunction> functions{};  ///< by falling time, or instructions without it; if sampled, by latency
+  bool sampled = false;  ///< the recording has sampled operations, and only then are there any OperationFigures
+  OperationFigures operations{};
 };
 
-/// Throws CannotAnswer if the recording has no trace of every branch, or if `options` names code that never ran, and
-/// std::runtime_error if it is cancelled.
+/// Throws CannotAnswer if the recording has neither every branch nor sampled operations, or if `options` names code
+/// that never ran, and std::runtime_error if it is cancelled.
 PTDECODE_API Annotation annotate(const Trace& trace, const AnnotateOptions& options = {});
 
 struct AnnotationLayout {

@@ -106,6 +106,7 @@ struct Difference {
 
   std::vector<StackRow> frames{};  ///< each before its callees, which are in order of name
   std::vector<std::string> frame_names{};
+  std::vector<std::string> frame_binaries{};  ///< for each of those; empty for a frame that is no function
 };
 
 /// Throws CannotAnswer if a recording has no trace of every branch, or if `options` names a function that ran in
@@ -124,5 +125,9 @@ struct DifferenceLayout {
 
 /// Throws CannotAnswer for a flame graph by time of a difference that has none.
 PTDECODE_API void write_difference(const Difference& difference, const DifferenceLayout& layout, const TextSink& sink);
+
+/// The HTML page of the difference, which also holds the page of each run. Returns what `diff` does, with stacks.
+PTDECODE_API Difference write_difference_page(const Trace& before, const Trace& after, const DiffOptions& options,
+                                              const PageOptions& page, const TextSink& sink);
 
 }  // namespace ptdecode

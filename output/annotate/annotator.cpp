@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <set>
 
+#include "analysis/annotate/sampled_code.h"
 #include "analysis/annotate/trip_counter.h"
 #include "analysis/calls/function_choice.h"
 #include "analysis/common/system_source.h"
@@ -88,40 +89,18 @@ FunctionTest has_best_name(const CodeCounts& counts, const std::string& pattern,
 
 FunctionTest holds_place(Session& session, const CodeCounts& counts, const std::string& pattern) {
   return [&counts, places = CodeMatcher(session, std::span(&pattern, 1))](const FunctionCounts& function) {
-    return std::ranges::any_of(function.blocks, [&](const BlockCounts& part) {
-      const Function symbol = part.binary->function(part.offset + counts.blocks[part.edge].start_of(part.first));
+    const auto holds = [&](const Binary* binary, u64 offset) {
+      const Function symbol = binary->function(offset);
       return symbol && places.matches_function(*function.mapping, symbol);
-    });
+    };
+    const auto has_block = [&](const BlockCounts& part) {
+      return holds(part.binary, part.offset + counts.blocks[part.edge].start_of(part.first));
+    };
+    const auto has_sample = [&](const SampledInstruction& each) {
+      return holds(each.counts.at.binary, each.counts.at.offset);
+    };
+    return std::ranges::any_of(function.blocks, has_block) || std::ranges::any_of(function.sampled, has_sample);
   };
-}
-
-/// Those that the pattern names or else hold its place, or else in which an inlined function of that name ran. The
-/// last is for a name that some library has as a symbol too. Hottest first.
-std::vector<const FunctionCounts*> functions_named(Session& session, const CodeCounts& counts,
-                                                   const std::string& pattern) {
-  const auto own_name = [&](const FunctionCounts& function) {
-    return std::array{std::string_view(counts.names[function.id].name)};
-  };
-  const auto inlined_names = [&](const FunctionCounts& function) {
-    std::set<std::string_view> names;
-    for (const InstructionCounts& each : counts.instructions_of(function)) {
-      for (const SourceLine& line : each.at.binary->lines(each.at.offset)) names.insert(line.function);
-    }
-    return names;
-  };
-  for (const int way : {0, 1, 2}) {
-    const FunctionTest is_named = way == 0   ? has_best_name(counts, pattern, own_name)
-                                  : way == 1 ? holds_place(session, counts, pattern)
-                                             : has_best_name(counts, pattern, inlined_names);
-    std::vector<const FunctionCounts*> found;
-    for (const FunctionCounts& function : counts.functions) {
-      if (is_named(function)) found.push_back(&function);
-    }
-    if (!found.empty()) return found;
-    if (std::ranges::any_of(counts.filtered_out, is_named))
-      throw CannotAnswer(fmt::format("'{}' ran, but not where the filters pass", pattern));
-  }
-  throw_never_ran(pattern, counts.names);
 }
 
 std::vector<const FunctionCounts*> choose_functions(Session& session, const CodeCounts& counts,
@@ -147,8 +126,6 @@ void add_visits(Annotation& annotation, const std::vector<TripCounts>& trips) {
   }
 }
 
-}  // namespace
-
 void sum_up_lines(AnnotatedFunction& function) {
   const Listing& listing = function.listing;
   function.lines.assign(listing.lines.size(), {});
@@ -159,10 +136,14 @@ void sum_up_lines(AnnotatedFunction& function) {
     AnnotatedFunction::Line& own = function.lines[*index];
     own.cost += cost;
     own.runs = std::max(own.runs, cost.instructions);
-    for (; index; index = listing.lines[*index].caller) function.lines[*index].with_inlined += cost;
+    for (; index; index = listing.lines[*index].caller) {
+      function.lines[*index].with_inlined += cost;
+      function.lines[*index].operations += function.instructions[row].operations;
+    }
   }
 }
 
+/// Its lines may then be other ones.
 void warn_if_source_is_newer(Session& session, const std::string& source, const std::string& binary) {
   std::error_code no_source;
   std::error_code no_binary;
@@ -172,17 +153,50 @@ void warn_if_source_is_newer(Session& session, const std::string& source, const 
   session.warn({Trouble::Kind::Guess, fmt::format("{} is newer than {}, so its lines may have moved", source, binary)});
 }
 
-AnnotatedFunction Annotator::annotate(const FunctionCounts& function, bool disassemble, LoopMap* loops) {
+}  // namespace
+
+std::vector<const FunctionCounts*> functions_named(Session& session, const CodeCounts& counts,
+                                                   const std::string& pattern) {
+  const auto own_name = [&](const FunctionCounts& function) {
+    return std::array{std::string_view(counts.names[function.id].name)};
+  };
+  const auto inlined_names = [&](const FunctionCounts& function) {
+    std::set<std::string_view> names;
+    for (const InstructionCounts& each : counts.instructions_of(function)) {
+      for (const SourceLine& line : each.at.binary->lines(each.at.offset)) names.insert(line.function);
+    }
+    return names;
+  };
+  for (const int way : {0, 1, 2}) {
+    const FunctionTest is_named = way == 0   ? has_best_name(counts, pattern, own_name)
+                                  : way == 1 ? holds_place(session, counts, pattern)
+                                             : has_best_name(counts, pattern, inlined_names);
+    std::vector<const FunctionCounts*> found;
+    for (const FunctionCounts& function : counts.functions) {
+      if (is_named(function)) found.push_back(&function);
+    }
+    if (!found.empty()) return found;
+    if (std::ranges::any_of(counts.filtered_out, is_named))
+      throw CannotAnswer(fmt::format("'{}' ran, but not where the filters pass", pattern));
+  }
+  if (counts.traits.has_operations()) throw CannotAnswer(fmt::format("no sampled operation is in '{}'", pattern));
+  throw_never_ran(pattern, counts.names);
+}
+
+AnnotatedFunction Annotator::annotate(const FunctionCounts& function, LoopMap* loops) {
   const std::vector<InstructionCounts> ran = counts_.instructions_of(function);
   std::vector<CodePoint> points(ran.size());
   std::ranges::transform(ran, points.begin(), &InstructionCounts::at);
-  ListedCode code = list_code(points, counts_.names[function.id].name, sources_, disassemble);
+  ListedCode code = list_code(points, counts_.names[function.id].name, sources_);
 
   AnnotatedFunction result{std::move(code.listing), function.cost};
   result.instructions.resize(result.listing.instructions.size());
   for (size_t index = 0; index < ran.size(); ++index) {
     result.instructions[code.rows[index]] = {ran[index].cost, ran[index].taken, named_targets(ran[index])};
   }
+  for (size_t index = 0; index < function.sampled.size(); ++index)
+    result.instructions[code.rows[index]].operations = function.sampled[index].operations;
+  result.operations = function.operations;
   sum_up_lines(result);
   if (loops != nullptr) add_loops(result, ran, code.rows, *loops);
 
@@ -199,15 +213,27 @@ AnnotatedFunction Annotator::annotate(const FunctionCounts& function, bool disas
 Annotation annotate(const Trace& trace, const AnnotateOptions& options) {
   Session& session = session_of(trace);
   FunctionNames names(options.filter);
-  const annotating::CodeCounts counts = annotating::count_code(session, names, options.decode, options.filter);
+  const bool sampled = session.traits({}).has_operations();
+  const annotating::CodeCounts counts = (sampled ? annotating::count_sampled_code : annotating::count_code)(
+      session, names, options.decode, options.filter);
   if (!counts.traits.timed && !options.decode.times.empty())
     session.warn("the trace has no timestamps, so all of it is used, whatever the times chosen");
 
-  Annotation annotation{counts.traits.timed, counts.traits.measures_cycles, counts.cost};
+  Annotation annotation{counts.traits.timed && !sampled,
+                        counts.traits.measures_cycles && !sampled,
+                        counts.cost,
+                        {},
+                        sampled,
+                        counts.operations};
   annotating::Annotator annotator(session, counts, options.sources);
   annotating::LoopMap loops;
-  for (const annotating::FunctionCounts* function : annotating::choose_functions(session, counts, options)) {
-    annotation.functions.push_back(annotator.annotate(*function, true, options.loops ? &loops : nullptr));
+  const std::vector<const annotating::FunctionCounts*> chosen = annotating::choose_functions(session, counts, options);
+  for (const annotating::FunctionCounts* function : chosen) {
+    annotation.functions.push_back(annotator.annotate(*function, options.loops && !sampled ? &loops : nullptr));
+  }
+  if (sampled) {
+    auto data = annotating::costliest_data(session, chosen, options.decode, options.filter);
+    for (size_t index = 0; index < data.size(); ++index) annotation.functions[index].data = std::move(data[index]);
   }
   if (loops.loops().empty()) return annotation;
   loops.add_escapes(counts);

@@ -13,7 +13,7 @@ class Annotator {
       : session_(session), counts_(counts), sources_(std::move(sources), session.search_paths().symfs) {}
 
   /// With `loops`, the function's are added to that map and, in its order and without their visits, to the result.
-  AnnotatedFunction annotate(const FunctionCounts& function, bool disassemble = true, LoopMap* loops = nullptr);
+  AnnotatedFunction annotate(const FunctionCounts& function, LoopMap* loops = nullptr);
 
  private:
   Session& session_;
@@ -21,10 +21,9 @@ class Annotator {
   SourceFiles sources_;
 };
 
-/// Fills `function.lines` with the sums of its instructions.
-void sum_up_lines(AnnotatedFunction& function);
-
-/// Warns if a source file was written after the binary, whose lines may then be other ones.
-void warn_if_source_is_newer(Session& session, const std::string& source, const std::string& binary);
+/// Those that the pattern names or else hold its place, or else in which an inlined function of that name ran. The
+/// last is for a name that some library has as a symbol too. Hottest first. Throws CannotAnswer if there is none.
+std::vector<const FunctionCounts*> functions_named(Session& session, const CodeCounts& counts,
+                                                   const std::string& pattern);
 
 }  // namespace ptdecode::annotating

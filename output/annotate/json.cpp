@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "output/annotate/writers.h"
+#include "output/text/operation_figures.h"
 
 namespace ptdecode {
 namespace annotating {
@@ -31,6 +32,14 @@ Json with_cost(Json object, const CodeCost& cost, const Annotation& annotation, 
   return object;
 }
 
+/// Adds the member `operations`, if there are any.
+Json with_operations(Json object, const OperationFigures& figures) {
+  if (figures.operations == 0) return object;
+  object["operations"]["samples"] = figures.operations;
+  for (const auto& [name, value] : figure_values(figures)) object["operations"][name] = value;
+  return object;
+}
+
 Json instruction_json(const Listing::Instruction& listed, const AnnotatedFunction::Instruction& counts,
                       const Annotation& annotation) {
   Json row = with_cost({{"address", address_json(listed.address)},
@@ -49,7 +58,7 @@ Json instruction_json(const Listing::Instruction& listed, const AnnotatedFunctio
                               {"address", address_json(target.address)},
                               {"count", target.count}});
   }
-  return row;
+  return with_operations(std::move(row), counts.operations);
 }
 
 Json line_json(const Listing::Line& listed, const AnnotatedFunction::Line& counts, const Annotation& annotation) {
@@ -61,7 +70,7 @@ Json line_json(const Listing::Line& listed, const AnnotatedFunction::Line& count
                         {"runs", counts.runs}},
                        counts.cost, annotation);
   row["with_inlined"] = with_cost(Json::object(), counts.with_inlined, annotation);
-  return row;
+  return with_operations(std::move(row), counts.operations);
 }
 
 }  // namespace
@@ -87,7 +96,11 @@ Json annotation_json(const AnnotatedFunction& function, const Annotation& annota
   result["lines"] = std::move(lines);
   result["code"] = std::move(code);
   result["loops"] = std::move(loops);
-  return result;
+  if (annotation.sampled) result["data"] = Json::array();
+  for (const AnnotatedFunction::DataLine& line : function.data)
+    result["data"].push_back(
+        with_operations({{"pid", line.pid}, {"address", address_json(line.address)}}, line.operations));
+  return with_operations(std::move(result), function.operations);
 }
 
 }  // namespace annotating
@@ -95,7 +108,9 @@ Json annotation_json(const AnnotatedFunction& function, const Annotation& annota
 void write_annotation(const Annotation& annotation, const AnnotationLayout& layout, const TextSink& sink) {
   if (layout.format == AnnotationLayout::Format::Text)
     return annotating::write_annotation_text(annotation, layout, sink);
-  sink(json_array_start(annotating::with_cost({{"version", 1}}, annotation.cost, annotation), "functions"));
+  const Json head =
+      annotating::with_cost({{"version", 1}, {"sampled", annotation.sampled}}, annotation.cost, annotation);
+  sink(json_array_start(annotating::with_operations(head, annotation.operations), "functions"));
   const char* separator = "";
   for (const AnnotatedFunction& function : annotation.functions) {
     sink(std::exchange(separator, ",") + json_text(annotating::annotation_json(function, annotation)));

@@ -27,7 +27,7 @@ Listing::Instruction::Kind listed_kind(BranchKind kind) {
 
 class Lister {
  public:
-  Lister(const std::string& function, bool disassemble) : disassemble_(disassemble) { listing_.function = function; }
+  explicit Lister(const std::string& function) { listing_.function = function; }
 
   /// Returns its row.
   size_t add_known(const CodePoint& point) {
@@ -79,7 +79,7 @@ class Lister {
   void add(const CodePoint& point, const Instruction& instruction) {
     const Binary& binary = *point.binary;
     Listing::Instruction row{binary.link_address(point.offset), instruction.length, listed_kind(instruction.kind)};
-    if (disassemble_) row.text = script::disassemble(binary.bytes(point.offset), point.isa, row.address);
+    row.text = script::disassemble(binary.bytes(point.offset), point.isa, row.address);
     if (is_direct(instruction.kind)) row.callee = callee_of(point, instruction);
     listing_.instructions.push_back(std::move(row));
     line_of_row_.push_back(add_lines(binary.lines(point.offset)));
@@ -107,7 +107,6 @@ class Lister {
     return index;
   }
 
-  bool disassemble_;
   Listing listing_;
   CodePoint next_;  ///< after all that is listed
   u64 symbol_end_ = 0;
@@ -117,9 +116,8 @@ class Lister {
 
 }  // namespace
 
-ListedCode list_code(std::span<const CodePoint> known, const std::string& function, SourceFiles& sources,
-                     bool disassemble) {
-  Lister lister(function, disassemble);
+ListedCode list_code(std::span<const CodePoint> known, const std::string& function, SourceFiles& sources) {
+  Lister lister(function);
   ListedCode code;
   for (const CodePoint& point : known) code.rows.push_back(lister.add_known(point));
   code.listing = lister.finish(sources);

@@ -12,8 +12,7 @@ struct ListedCode {
 };
 
 /// Lists the `known` instructions of a function, which must be in order of offset, and all others of the symbols that
-/// they are in. Without `disassemble`, instructions have no text.
-ListedCode list_code(std::span<const CodePoint> known, const std::string& function, SourceFiles& sources,
-                     bool disassemble = true);
+/// they are in.
+ListedCode list_code(std::span<const CodePoint> known, const std::string& function, SourceFiles& sources);
 
 }  // namespace ptdecode::annotating

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -8,6 +8,7 @@
 #include "output/annotate/writers.h"
 #include "output/text/colour.h"
 #include "output/text/duration.h"
+#include "output/text/operation_figures.h"
 #include "output/text/source_files.h"
 
 namespace ptdecode::annotating {
@@ -27,7 +28,10 @@ std::string ipc_text(const CodeCost& cost) {
   return cost.cycles > 0 ? fmt::format("{:.2f}", static_cast<double>(cost.instructions) / cost.cycles) : "-";
 }
 
-std::string cost_in_prose(const CodeCost& cost, const Annotation& annotation) {
+std::string cost_in_prose(const CodeCost& cost, const OperationFigures& operations, const Annotation& annotation) {
+  if (annotation.sampled)
+    return fmt::format("{} with {} of latency", counted(cost.instructions, "sampled operation"),
+                       counted(operations.total_latency, "cycle"));
   std::string text = counted(cost.instructions, "instruction");
   if (annotation.timed) text += " in " + duration_text(std::llround(cost.time));
   if (text.ends_with(' ')) text.pop_back();
@@ -39,6 +43,12 @@ std::string cost_in_prose(const CodeCost& cost, const Annotation& annotation) {
 double share_of(const CodeCost& part, const CodeCost& whole) {
   if (whole.time > 0) return percent_of(part.time, whole.time);
   return percent_of(static_cast<double>(part.instructions), static_cast<double>(whole.instructions));
+}
+
+/// In latency or, without any, in samples.
+double share_of(const OperationFigures& part, const OperationFigures& whole) {
+  const auto weight = whole.total_latency != 0 ? &OperationFigures::total_latency : &OperationFigures::operations;
+  return percent_of(static_cast<double>(part.*weight), static_cast<double>(whole.*weight));
 }
 
 std::string trips_text(const AnnotatedFunction::Loop& loop) {
@@ -77,25 +87,32 @@ class FunctionTextWriter {
 
   std::string write() {
     text_ += fmt::format("\n{} ({}): {}; {:.1f}% of all\n", printable(short_name(listing_.function, 100)),
-                         printable(last_part_of(listing_.binary)), cost_in_prose(function_.cost, annotation_),
-                         share_of(function_.cost, annotation_.cost));
+                         printable(last_part_of(listing_.binary)),
+                         cost_in_prose(function_.cost, function_.operations, annotation_),
+                         annotation_.sampled ? share_of(function_.operations, annotation_.operations)
+                                             : share_of(function_.cost, annotation_.cost));
     if (!listing_.lines.empty()) add_lines();
+    if (!function_.data.empty()) add_data();
     add_code();
     return std::move(text_);
   }
 
  private:
   std::string headings(const char* count) const {
+    if (annotation_.sampled)
+      return fmt::format("{:>12} {:>6} {}", "Samples", "Share", fmt::join(figure_headings(), " "));
     return fmt::format("{:>12} {:>6}", count, "Share") + (annotation_.timed ? fmt::format(" {:>10}", "Time") : "") +
            (annotation_.has_cycles ? fmt::format(" {:>11} {:>5}", "Cycles", "IPC") : "");
   }
 
-  std::string columns(const CodeCost& cost) const {
+  std::string columns(const CodeCost& cost, const OperationFigures& operations) const {
     if (cost.instructions == 0) return fmt::format("{:<{}}", fmt::format("{:>12}", 0), blank_.size());
-    const double share = share_of(cost, function_.cost);
+    const double share =
+        annotation_.sampled ? share_of(operations, function_.operations) : share_of(cost, function_.cost);
     std::string text =
         fmt::format("{:>12} ", cost.instructions) +
         coloured(fmt::format("{:5.1f}%", share), layout_.colour ? colour_of_percent(share) : Colour::None);
+    if (annotation_.sampled) text += fmt::format(" {}", fmt::join(figure_cells(operations), " "));
     if (annotation_.timed) text += fmt::format(" {:>10}", duration_text(std::llround(cost.time)));
     if (annotation_.has_cycles) text += fmt::format(" {:>11.0f} {:>5}", cost.cycles, ipc_text(cost));
     return text;
@@ -118,14 +135,21 @@ class FunctionTextWriter {
   }
 
   void add_lines() {
-    text_ += fmt::format("\n{} {:>11}  Line, with the code that is inlined at it\n", headings("Instructions"), "Runs");
+    const auto runs = [&](const std::string& text) { return annotation_.sampled ? "" : fmt::format(" {:>11}", text); };
+    text_ += fmt::format("\n{}{}  Line, with the code that is inlined at it\n", headings("Instructions"), runs("Runs"));
     for (size_t index = 0; index < listing_.lines.size(); ++index) {
       const AnnotatedFunction::Line& line = function_.lines[index];
       if (line.with_inlined.instructions == 0 && !layout_.all) continue;
       const bool only_calls = line.runs == 0 && line.with_inlined.instructions != 0;
-      text_ += fmt::format("{} {:>11}  {}\n", columns(line.with_inlined), only_calls ? "-" : std::to_string(line.runs),
-                           line_text(index));
+      text_ += fmt::format("{}{}  {}\n", columns(line.with_inlined, line.operations),
+                           runs(only_calls ? "-" : std::to_string(line.runs)), line_text(index));
     }
+  }
+
+  void add_data() {
+    text_ += fmt::format("\n{}  The cache lines of data that cost most\n", headings(""));
+    for (const auto& [pid, address, operations] : function_.data)
+      text_ += fmt::format("{}  {:#x} in pid {}\n", columns({operations.operations}, operations), address, pid);
   }
 
   /// A bar for each loop that the instruction is in.
@@ -145,7 +169,8 @@ class FunctionTextWriter {
       size_t idle = row;
       while (idle < rows && function_.instructions[idle].cost.instructions == 0) ++idle;
       if (idle - row > kLongestIdleStretch && !layout_.all) {
-        add_remark(row, under_code(fmt::format("[{} instructions that never ran]", idle - row)));
+        add_remark(row, under_code(fmt::format("[{} instructions {}]", idle - row,
+                                               annotation_.sampled ? "without a sample" : "that never ran")));
         shown_.clear();
         row = idle;
         continue;
@@ -170,8 +195,8 @@ class FunctionTextWriter {
     const bool can_fail = listed.kind != Kind::Other && listed.kind != Kind::Far && counts.taken != runs;
     if (runs != 0 && (listed.kind == Kind::Conditional || can_fail))
       code = fmt::format("{:<27} taken {} ({})", code, counts.taken, share_text(counts.taken, runs));
-    text_ +=
-        fmt::format("{}{}  {:>{}x}  {}\n", columns(counts.cost), bars_of(row), listed.address, address_width_, code);
+    text_ += fmt::format("{}{}  {:>{}x}  {}\n", columns(counts.cost, counts.operations), bars_of(row), listed.address,
+                         address_width_, code);
     add_targets(row);
   }
 
@@ -234,7 +259,7 @@ class FunctionTextWriter {
 }  // namespace
 
 void write_annotation_text(const Annotation& annotation, const AnnotationLayout& layout, const TextSink& sink) {
-  sink("# " + cost_in_prose(annotation.cost, annotation) + '\n');
+  sink("# " + cost_in_prose(annotation.cost, annotation.operations, annotation) + '\n');
   for (const AnnotatedFunction& function : annotation.functions)
     sink(FunctionTextWriter(function, annotation, layout).write());
 }

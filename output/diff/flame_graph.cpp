@@ -81,7 +81,9 @@ void write_folded_difference(const Difference& difference, StackWeight weight, c
     ends.push_back(path.append(folded_frame(difference.frame_names.at(frame.function))).append(";").size());
     const auto& [before, after] = weight_of(frame, weight);
     if (before != 0 || after != 0) out += fmt::format("{} {} {}\n", path.substr(0, path.size() - 1), before, after);
-    if (out.size() >= kFoldedPiece) sink(std::exchange(out, {}));
+    if (out.size() < kFoldedPiece) continue;
+    sink(out);
+    out.clear();
   }
   sink(out);
 }

@@ -4,19 +4,25 @@
 #include "output/page/parts.h"
 #include "page_frame.h"
 
-namespace ptdecode::page {
+namespace ptdecode {
+namespace page {
 namespace {
 
-/// RunData. `room` is its share of the page's size.
-Json run_json(const Trace& trace, const StackOptions& options, double room) {
+/// RunData. Adds the build ids of the binaries that ran to `builds`.
+Json run_json(const Trace& trace, const StackOptions& options, const RunSetting& setting,
+              std::set<std::string>& builds) {
   Session& session = session_of(trace);
-  const Survey survey(trace, {options.decode, options.filter, options.max_stack, options.page.functions, room});
+  const Survey survey(trace, {options.decode, options.filter, options.max_stack, options.page.functions, setting.room});
+  for (FunctionId id = 0; id < survey.names.size(); ++id) {
+    if (!survey.names[id].build_id.empty()) builds.insert(survey.names[id].build_id);
+  }
   NameTable names(survey.names);
   StringTable files;
   Json threads = Json::array();
   for (const SurveyedThreads& each : survey.threads) threads.push_back(threads_json(each, names, files));
   Json slow = Json::array();
   for (const SlowCalls& each : survey.slow_calls) slow.push_back(slow_calls_json(each, names));
+  Json sources = sources_json(session, survey, options, setting, names, files);
   const ClockResolution clock = ClockResolution::measure(session, options.decode);
   return {{"title", options.title.empty() ? "Trace" : options.title},
           {"path", session.path().empty() || session.path() == "-" ? "perf.data" : session.path()},
@@ -33,7 +39,7 @@ Json run_json(const Trace& trace, const StackOptions& options, double room) {
           {"stacks_move", survey.groups.stacks_move()},
           {"slow", std::move(slow)},
           {"with_source", options.page.source},
-          {"sources", Json::array()},
+          {"sources", std::move(sources)},
           {"names", names.json()},
           {"files", files.json()}};
 }
@@ -57,8 +63,34 @@ void write(const Trace& trace, const StackOptions& options, const TextSink& sink
     session.warn("the trace has no timestamps, so stacks are weighted by instructions");
   }
   Json runs = Json::array();
-  runs.push_back(run_json(trace, options, 1));
+  std::set<std::string> builds;
+  runs.push_back(run_json(trace, options, {}, builds));
   write_data(std::move(runs), nullptr, options, sink);
 }
 
-}  // namespace ptdecode::page
+}  // namespace page
+
+Difference write_difference_page(const Trace& before, const Trace& after, const DiffOptions& options,
+                                 const PageOptions& page, const TextSink& sink) {
+  constexpr double kRoomOfEachRun = 0.35;
+  DiffOptions with_stacks = options;
+  with_stacks.stacks = true;
+  Difference difference = diff(before, after, with_stacks);
+
+  const auto options_for = [&](const Trace& trace, const DecodeOptions& decode) {
+    const StackWeight weight = options.order == DiffOrder::Time ? StackWeight::Time : StackWeight::Instructions;
+    return StackOptions{decode, options.filter, StackFormat::Html, weight, session_of(trace).path(), options.inlines, 0,
+                        page};
+  };
+  const StackOptions new_options = options_for(after, options.decode.after);
+  std::set<std::string> new_builds;
+  std::set<std::string> old_builds;
+  Json runs = Json::array({nullptr, nullptr});
+  runs[1] = page::run_json(after, new_options, {kRoomOfEachRun}, new_builds);
+  runs[0] =
+      page::run_json(before, options_for(before, options.decode.before), {kRoomOfEachRun, &new_builds}, old_builds);
+  page::write_data(std::move(runs), page::change_json(difference, options.function, page.source), new_options, sink);
+  return difference;
+}
+
+}  // namespace ptdecode

@@ -1,8 +1,11 @@
 // The parts of the page's data. Each function gives the type in script/data.d.ts that it names.
 #pragma once
 
+#include <set>
+
 #include "analysis/survey/survey.h"
 #include "output/text/json.h"
+#include "ptdecode/diff.h"
 #include "ptdecode/stacks.h"
 
 namespace ptdecode::page {
@@ -43,6 +46,14 @@ class NameTable {
   Json json_ = Json::array();
 };
 
+/// How a run is part of its page.
+struct RunSetting {
+  double room = 1;  ///< its share of the page's size
+
+  /// For the old run of two: the build ids of the new one. The source files of today fit no other binary.
+  const std::set<std::string>* current_builds = nullptr;
+};
+
 /// NameData.
 Json name_json(const std::string& function, const std::string& binary);
 
@@ -51,6 +62,13 @@ Json threads_json(const SurveyedThreads& threads, NameTable& names, StringTable&
 
 /// SlowData.
 Json slow_calls_json(const SlowCalls& slow, NameTable& names);
+
+/// SourceData[]. It decodes the trace once more.
+Json sources_json(Session& session, const Survey& survey, const StackOptions& options, const RunSetting& setting,
+                  NameTable& names, StringTable& files);
+
+/// ChangeData. The difference must have stacks.
+Json change_json(const Difference& difference, const std::string& function, bool with_source);
 
 /// Notice[], with what explains the rest first. It must be asked for after the last decode.
 Json notices_json(const Session& session, const Health& health);

@@ -5,6 +5,7 @@
 #include "analysis/diff/likeness.h"
 #include "output/text/json.h"
 #include "tests/sim/truth_reader.h"
+#include "tests/support/crash_program.h"
 #include "tests/support/traced_program.h"
 
 namespace ptdecode::test {
@@ -232,6 +233,25 @@ TEST(Diff, GatesOnInstructions) {
       {PTDECODE_TOOL, "diff", sim::perf_data_path("pt-cyc"), lossy, "--symfs", sim::symfs_path(), "--fail-over", "5"});
   EXPECT_EQ(unsure.status, 2);
   EXPECT_THAT(unsure.err, testing::AllOf(HasSubstr(lossy + ": "), HasSubstr("cannot judge")));
+}
+
+TEST(Diff, FirstTellsItsOutcomeByItsStatus) {
+  CrashProgram program;
+  const std::string fine = program.record("fine", "seed=1");
+  const auto first = [&](const std::string& other, const char* option = "--format=text") {
+    return run({PTDECODE_TOOL, "diff", "--first", fine, other, "--symfs", program.symfs(), "--function=serve", option});
+  };
+  EXPECT_EQ(first(program.record("fine", "seed=2")).status, 0);
+  const std::string late = program.record("late", "seed=3");
+  const Outcome diverged = first(late, "--format=json");
+  EXPECT_EQ(diverged.status, 1);
+  EXPECT_EQ(Json::parse(diverged.out)["outcome"], "diverged");
+  EXPECT_THAT(first(late).out, HasSubstr("serve#200"));
+  for (const char* option : {"--format=csv", "--fail-over=1", "--cpu=0"}) {
+    const Outcome refused = first(late, option);
+    EXPECT_EQ(refused.status, 2);
+    EXPECT_THAT(refused.err, HasSubstr("--first"));
+  }
 }
 
 TEST(Diff, NeverReplacesAnInput) {

@@ -348,3 +348,46 @@ def test_a_trace_without_time_counts_instructions(page):
     page.click("#functions .name")
     assert page.texts("#figures dd") == [f"{top[key]:,}" for key in ("calls", "total", "self", "median", "p99", "max")]
     assert "Time" not in page.texts(".switch button")
+
+
+def test_a_function_has_the_lines_and_instructions_of_annotate(page):
+    function, = answer("annotate", "pt-service", "--function", HANDLER)["functions"]
+    page.show(exported("pt-service", "--inline"), f"#function={HANDLER}")
+    rows = page.cells("#source")
+    assert [(row[1], row[2]) for row in rows] == [
+        (f"{cost:,}" if (cost := line["with_inlined"]["instructions"]) else "", str(line["line"] or ""))
+        for line in function["lines"]][:len(rows)]
+    assert any("legacy_hash" in row[3] for row in rows)
+    page.click("#panel .switch button", "Assembly")
+    ran = {each["address"][2:]: f"{each['count']:,}" for each in function["code"] if each["count"]}
+    shown = {row[2]: row[0] for row in page.cells("#source")}
+    assert len(shown) > 20 and shown.items() <= ran.items()
+
+
+def test_source_can_be_left_out(page):
+    text = next(line["text"].strip() for line in answer("annotate", "pt-service", "--top", "1")["functions"][0]["lines"]
+                if re.fullmatch(r"[\w ()=;,.*+]{20,}", line["text"] or ""))
+    assert text in exported("pt-service") and text not in exported("pt-service", "--no-source")
+    page.show(exported("pt-service", "--no-source"), f"#function={HANDLER}")
+    assert "made without it" in page.text("#panel") and page.cells("#source") == []
+
+
+def test_a_difference_has_the_changes_and_both_runs(page):
+    def diff(*options):
+        return ptdecode("diff", recording("pt-raytrace"), recording("pt-multi"), *SYMFS, *options)
+
+    difference = json.loads(diff("--format", "json"))
+    page.show(diff("--format", "html"))
+    assert "{old:,} → {new:,}".format(**difference["instructions"]) in page.text("#facts")
+    changes = {f"{each['function']} ({each['binary']})": each["instructions"]["new"] - each["instructions"]["old"]
+               for each in difference["functions"]}
+    shown = {name: int(cells[0].replace("−", "-").replace(",", "")) for name, cells in page.rows().items()}
+    assert shown.items() <= changes.items()
+    assert list(map(abs, shown.values())) == sorted(map(abs, changes.values()), reverse=True)[:50]
+    page.click("#functions .name")
+    assert page.cells("#measures")[1][:3] == [
+        "Self instructions", *(f"{count:,}" for count in difference["functions"][0]["instructions"].values())]
+    assert page.lit_pixels("--accent") > 0
+    for label, case in ("Old", "pt-raytrace"), ("New", "pt-multi"):
+        page.click("#choices button", label)
+        page.assert_table_is(answer("calls", case))

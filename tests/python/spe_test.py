@@ -161,6 +161,33 @@ def test_report_shows_means_and_shares(corpus):
     assert sum(int(row["loads"]) for row in rows) == want["loads"]
 
 
+def test_annotate_adds_operations_up_by_instruction_and_cache_line(corpus):
+    def figures(member):
+        return {name: member["operations"][name] for name in figures_of([])}
+
+    trace, truth = corpus.open("spe-solo"), true_rows(corpus, "spe-solo")
+    document = json.loads(output(corpus, "ours", "annotate", "spe-solo", "--format", "json"))
+    assert document["sampled"] and figures(document) == figures_of(truth)
+    hottest = trace.report(sort=["sym"], operations=True)[0]
+    function = document["functions"][0]
+    assert (function["function"], figures(function)) == (hottest["sym"], {name: hottest[name] for name in figures_of([])})
+
+    places = {sample.ip: trace.locate(sample.space, sample.ip) for sample in trace.samples("i1i")}
+    own = [row for row in truth if places[row.pc].symbol == function["function"]]
+    by_pc, by_data = collections.defaultdict(list), collections.defaultdict(list)
+    for row in own:
+        by_pc[row.pc].append(row)
+        by_data[row.data & ~63].append(row)
+    assert [figures(each) for each in function["code"] if each["count"]] == [figures_of(by_pc[pc]) for pc in sorted(by_pc)]
+    assert sum(line["instructions"] for line in function["lines"]) == len(own)
+    costliest = sorted((sum(row.total for row in rows) for line, rows in by_data.items() if line), reverse=True)
+    assert [each["operations"]["total_latency"] for each in function["data"]] == costliest[:16] != []
+    assert all(figures(each) == figures_of(by_data[int(each["address"], 16)]) for each in function["data"])
+
+    text = output(corpus, "ours", "annotate", "spe-solo", "--function", function["function"])
+    assert f"{len(own)} sampled operations" in text and "Mispred" in text and function["data"][0]["address"] in text
+
+
 def test_json_sqlite_and_arrays_have_the_whole_record(corpus, tmp_path):
     trace = corpus.open("spe-solo")
     samples = list(trace.samples("i1i"))

@@ -147,6 +147,7 @@ interface ChangeData {
   graph: GraphData;
   line_count: number;
   lines: ChangedLine[];
+  inlined_count: number;
   inlined: {name: number; host: number; instructions: Pair; time: Pair}[];
 }
 

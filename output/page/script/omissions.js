@@ -55,7 +55,8 @@ function runOmissions(view) {
 }
 
 /** @param {View} view @param {ChangeData} change @returns {Omission[]} */
-function changeOmissions({page}, {function_count: functions, rows, line_count: lineCount, lines, graph}) {
+function changeOmissions({page}, change) {
+  const {function_count: functions, rows, line_count: lineCount, lines, graph} = change;
   return [
     functions > rows.length && [
       `The ${count(functions - rows.length)} functions that changed least.`,
@@ -63,6 +64,10 @@ function changeOmissions({page}, {function_count: functions, rows, line_count: l
     ],
     lineCount > lines.length && [
       `The ${count(lineCount - lines.length)} lines that changed least.`,
+      diffCommand(page, '--format', 'csv'),
+    ],
+    change.inlined_count > change.inlined.length && [
+      `The ${count(change.inlined_count - change.inlined.length)} inlined functions that changed least.`,
       diffCommand(page, '--format', 'csv'),
     ],
     graph.left_out !== 0 && [`The ${count(graph.left_out)} narrowest frames.`, diffCommand(page, '--format', 'folded')],
