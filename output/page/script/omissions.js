@@ -43,10 +43,10 @@ function runOmissions(view) {
       ),
     ],
     [
-      `The causes of slow calls, but for ${counted(run.slow.length, 'function')}.`,
+      `The causes of slow calls, except those of ${counted(run.slow.length, 'function')}.`,
       viewCommand(view, 'calls', '--function', 'NAME', '--explain'),
     ],
-    ['Single calls, but for a few of those functions.', viewCommand(view, 'export', '-o', 'calls.pftrace')],
+    ['Single calls, except a few of those functions.', viewCommand(view, 'export', '-o', 'calls.pftrace')],
     (!run.with_source || run.sources.length < run.threads[0].real.function_count) && [
       `The source and disassembly of ${sourceWhat}.`,
       scopeCommand(run, 'annotate', '--function', 'NAME'),
