@@ -105,7 +105,8 @@ class Planner {
   void check_that_sampling_is_wanted() const {
     const EventOptions& wish = options_.events;
     if (plan_.events.back().role == Role::Samples) return;
-    if (wish.frequency != 0 || wish.call_chains || (wish.period != 0 && plan_.unit->attr.sample_period != wish.period)) {
+    if (wish.frequency != 0 || wish.call_chains ||
+        (wish.period != 0 && plan_.unit->attr.sample_period != wish.period)) {
       throw BadOption("a rate and call chains are only for samples, so add an event such as cpu-clock");
     }
   }

@@ -56,7 +56,8 @@ class Recorder::Impl {
     const TargetOptions& target = options.target;
     const std::string path = target.program.empty() ? "" : find_program(target.program.front());
     if (!target.attaches() && changes_identity(path)) {
-      throw Refusal(path + " is set-user-id or set-group-id, and the kernel stops recording at such a program; run "
+      throw Refusal(path +
+                    " is set-user-id or set-group-id, and the kernel stops recording at such a program; run "
                     "the recorder as its owner");
     }
     processes_ = processes_named_by(target);

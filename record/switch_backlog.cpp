@@ -20,7 +20,8 @@ void SwitchBacklog::add(Bytes record) {
   const auto head = fields.read<u64>();
   traced_ += (head - std::exchange(head_, head)) % ring_size_;
   milestones_.push_back({traced_, dropped_ + records_.size()});
-  for (; traced_ - milestones_.front().traced >= ring_size_; milestones_.pop_front()) drop_until(milestones_.front().end);
+  for (; traced_ - milestones_.front().traced >= ring_size_; milestones_.pop_front())
+    drop_until(milestones_.front().end);
 }
 
 void SwitchBacklog::drop_until(size_t end) {

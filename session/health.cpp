@@ -27,10 +27,12 @@ std::optional<Trouble> guest_gap_of(const Health& health) {
   for (const auto& [cause, bytes] : health.lost_bytes) lost += cause.first == ErrorCode::Guest ? bytes : 0;
   return Trouble{
       .kind = Trouble::Kind::Gap,
-      .cause = fmt::format("the virtual machine{} of pid {} ran code that was not supplied, so {} of {} bytes were skipped",
-                           pids.size() == 1 ? "" : "s", fmt::join(pids, ", "), lost, health.trace_bytes),
-      .remedy = "supply its kernel with --guestkallsyms FILE (kcore beside it), --guestvmlinux FILE or --guestmount DIR, "
-                "its processes with perf inject --guest-data, or a KVM test's code with --guest-code",
+      .cause =
+          fmt::format("the virtual machine{} of pid {} ran code that was not supplied, so {} of {} bytes were skipped",
+                      pids.size() == 1 ? "" : "s", fmt::join(pids, ", "), lost, health.trace_bytes),
+      .remedy =
+          "supply its kernel with --guestkallsyms FILE (kcore beside it), --guestvmlinux FILE or --guestmount DIR, "
+          "its processes with perf inject --guest-data, or a KVM test's code with --guest-code",
       .binary = std::string(kUnsuppliedGuest)};
 }
 

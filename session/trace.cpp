@@ -39,8 +39,8 @@ std::shared_ptr<Session> open_bundled(std::unique_ptr<Bundle> bundle, const std:
 }
 
 SearchPaths search_paths(const OpenOptions& options, const std::string& path = "") {
-  return {options.symfs, options.binaries, options.build_id_cache, options.vmlinux, options.kallsyms,
-          path, options.read_code, options.guests};
+  return {options.symfs, options.binaries,  options.build_id_cache, options.vmlinux, options.kallsyms,
+          path,          options.read_code, options.guests};
 }
 
 const Mapping* find_mapping(const Session& session, AddressSpace space, u64 address) {

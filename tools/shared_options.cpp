@@ -27,7 +27,8 @@ std::string default_input() {
 
 /// The library's line, with the advice that only a command line can follow.
 std::string advised_line(const Trouble& trouble) {
-  return trouble.line() + (trouble.kind == Trouble::Kind::Gap && trouble.remedy.empty() ? " (--itrace=e shows where)" : "");
+  return trouble.line() +
+         (trouble.kind == Trouble::Kind::Gap && trouble.remedy.empty() ? " (--itrace=e shows where)" : "");
 }
 
 }  // namespace
@@ -47,7 +48,8 @@ void InputOptions::declare(Options& options, const char* file_help) {
   options.value("--buildid-dir", "DIR", open_.build_id_cache, "perf's build-id cache (~/.debug)");
   options.value("-k,--vmlinux", "FILE", open_.vmlinux, "The kernel's image");
   options.value("--kallsyms", "FILE", open_.kallsyms, "The kernel's symbols");
-  options.value("--guestkallsyms", "FILE", open_.guests.kallsyms, "A guest kernel's symbols; kcore beside it has its code");
+  options.value("--guestkallsyms", "FILE", open_.guests.kallsyms,
+                "A guest kernel's symbols; kcore beside it has its code");
   options.value("--guestvmlinux", "FILE", open_.guests.vmlinux, "A guest kernel's image");
   options.value("--guestmount", "DIR", open_.guests.mount, "Each guest's root is DIR/PID, by its hypervisor's pid");
   options.flag("--guest-code", open_.guests.code, "Guests run the hypervisor's own code, as in KVM's tests");

@@ -183,8 +183,8 @@ std::vector<BlockInstruction> block_instructions(const FunctionCounts& function,
 
 std::vector<InstructionCounts> CodeCounts::instructions_of(const FunctionCounts& function) const {
   const std::vector<BlockInstruction> all = block_instructions(function, blocks);
-  std::vector<InstructionCounts> instructions;
-  for (const SampledInstruction& each : function.sampled) instructions.push_back(each.counts);
+  std::vector<InstructionCounts> instructions(function.sampled.size());
+  std::ranges::transform(function.sampled, instructions.begin(), &SampledInstruction::counts);
   for (auto each = all.begin(); each != all.end();) {
     const BlockInstruction& first = *each;
     const Block& home = blocks[first.part->edge];

@@ -117,8 +117,10 @@ std::vector<CheckResult::Binary> binaries_of(Session& session, const Health& hea
     }
   }
   if (const std::optional<Trouble> gap = guest_gap_of(health)) {
-    CheckResult::Binary& guest = binaries.emplace_back(CheckResult::Binary{.name = gap->binary, .cause = gap->cause, .remedy = gap->remedy});
-    for (const auto& [cause, bytes] : health.lost_bytes) guest.lost_bytes += cause.first == ErrorCode::Guest ? bytes : 0;
+    CheckResult::Binary& guest =
+        binaries.emplace_back(CheckResult::Binary{.name = gap->binary, .cause = gap->cause, .remedy = gap->remedy});
+    for (const auto& [cause, bytes] : health.lost_bytes)
+      guest.lost_bytes += cause.first == ErrorCode::Guest ? bytes : 0;
   }
   std::ranges::stable_sort(binaries, std::greater(), &CheckResult::Binary::lost_bytes);
   return binaries;

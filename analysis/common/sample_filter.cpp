@@ -24,7 +24,9 @@ std::vector<int> checked_ids(Session& session, std::vector<int> ids, std::string
   for (const int id : ids) {
     const Timeline& timeline = session.timeline();
     const Moment end = session.data().record_count();
-    const auto names_it = [&](const Vcpu& vcpu) { return timeline.guest_scope(vcpu, -1, id, end).task.comm != nullptr; };
+    const auto names_it = [&](const Vcpu& vcpu) {
+      return timeline.guest_scope(vcpu, -1, id, end).task.comm != nullptr;
+    };
     if (timeline.scope(-1, id, end).task.comm != nullptr || std::ranges::any_of(timeline.vcpus(), names_it)) continue;
     session.warn(fmt::format("the recording names no {} {}", noun, id));
   }

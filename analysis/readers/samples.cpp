@@ -57,8 +57,8 @@ class Converter {
             .space = AddressSpace{task.space},
             .comm = task.comm != nullptr ? task.comm : "",
             .event = event,
-.machine_pid = timeline_.machine_pid(task),
-.vcpu = task.vcpu};
+            .machine_pid = timeline_.machine_pid(task),
+            .vcpu = task.vcpu};
   }
 
   void add(const Batch& batch, const BranchRun& run) {

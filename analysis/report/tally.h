@@ -52,7 +52,8 @@ struct Place {
   bool operator==(const Place& other) const {
     return binary == other.binary && symbol.start == other.symbol.start && symbol.end == other.symbol.end &&
            symbol.name.data() == other.symbol.name.data() && offset == other.offset && address == other.address &&
-           kernel == other.kernel && guest == other.guest && named_by_address == other.named_by_address && shown == other.shown;
+           kernel == other.kernel && guest == other.guest && named_by_address == other.named_by_address &&
+           shown == other.shown;
   }
   u64 hash() const { return mix(mix(mix(reinterpret_cast<uintptr_t>(binary), symbol.start), offset), address); }
 };

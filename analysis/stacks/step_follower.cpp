@@ -181,7 +181,8 @@ void StepFollower::arrive_across(const Target& to, const Mark& mark, u64 now, Th
   ThreadTracker::Presence presence = thread.presence();
   if ((mark.flags & kVmEntry) != 0 && !presence.connected && presence.expected != 0) {
     const bool goes_on = to.address - presence.expected <= kLongestInstruction;
-    if (goes_on || (to.entry && to.address >= kernel_start_)) presence.cut_branch = goes_on ? Transfer::Jump : Transfer::Trap;
+    if (goes_on || (to.entry && to.address >= kernel_start_))
+      presence.cut_branch = goes_on ? Transfer::Jump : Transfer::Trap;
     thread.set_presence(presence);
   }
   thread.resume(to, now);

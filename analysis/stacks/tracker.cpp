@@ -134,7 +134,8 @@ void StackTracker::change_task(Thread& thread, const Task& task) {
   traced.task = task;
   thread.passes = filter_.passes_task(task) && (!decode_.call || decode_.call->thread == traced.key);
   // Without time the threads come one after another, so a coroutine cannot be followed from one to the next.
-  const ThreadKey owner = timed() && task.pid > 0 ? thread_key({.tid = task.pid, .machine = task.machine}, 0) : traced.key;
+  const ThreadKey owner =
+      timed() && task.pid > 0 ? thread_key({.tid = task.pid, .machine = task.machine}, 0) : traced.key;
   thread.tracker.stacks().share(waiting_.try_emplace(owner, pool_).first->second);
 }
 

@@ -89,7 +89,8 @@ int seek(Handle* handle, uint64_t time, ptdecode_error* error) {
 template <class Handle>
 int get_guest(const Handle* handle, size_t index, ptdecode_guest* guest, ptdecode_error* error) {
   return guarded(error, -1, [&] {
-    if (index >= required(handle, "the reader")->latest.size()) throw std::invalid_argument("the batch is not that long");
+    if (index >= required(handle, "the reader")->latest.size())
+      throw std::invalid_argument("the batch is not that long");
     *required(guest, "guest") = {handle->latest[index].machine_pid, handle->latest[index].vcpu};
     return 0;
   });
@@ -148,7 +149,8 @@ int ptdecode_samples_operation(const ptdecode_samples* samples, size_t sample, p
   });
 }
 
-int ptdecode_samples_guest(const ptdecode_samples* samples, size_t sample, ptdecode_guest* guest, ptdecode_error* error) {
+int ptdecode_samples_guest(const ptdecode_samples* samples, size_t sample, ptdecode_guest* guest,
+                           ptdecode_error* error) {
   return get_guest(samples, sample, guest, error);
 }
 

@@ -121,9 +121,15 @@ void define_trace(py::module_& module) {
   py::class_<Choice>(module, "Choice").def(py::init(&make_choice));
   py::class_<Trace>(module, "Trace")
       .def(py::init([](const std::string& path, std::string symfs, Names binaries, std::string cache,
-                       std::string vmlinux, std::string kallsyms, const std::tuple<std::string, std::string, std::string, bool>& guests) {
-        const OpenOptions options{std::move(symfs), std::move(binaries), std::move(cache), std::move(vmlinux),
-                                  std::move(kallsyms), {}, {std::get<0>(guests), std::get<1>(guests), std::get<2>(guests), std::get<3>(guests)}};
+                       std::string vmlinux, std::string kallsyms,
+                       const std::tuple<std::string, std::string, std::string, bool>& guests) {
+        const OpenOptions options{std::move(symfs),
+                                  std::move(binaries),
+                                  std::move(cache),
+                                  std::move(vmlinux),
+                                  std::move(kallsyms),
+                                  {},
+                                  {std::get<0>(guests), std::get<1>(guests), std::get<2>(guests), std::get<3>(guests)}};
         return unlocked([&] { return Trace::open(path, options); });
       }))
       .def("warnings", [](const Trace& trace) { return names(trace.warnings()); })

@@ -117,7 +117,8 @@ void Interpreter::resume_at(u64 target) {
     time_.catch_up();  // the time tells what is mapped there
     time_.mark(MarkKind::Arrival);
   }
-  if (state_.phase == Phase::Overflowed || state_.modes.crossing || builder_.locate(target, state_.modes.isa) != 0) begin_trace(target);
+  if (state_.phase == Phase::Overflowed || state_.modes.crossing || builder_.locate(target, state_.modes.isa) != 0)
+    begin_trace(target);
 }
 
 void Interpreter::take_indirect(u64 target) {

@@ -13,8 +13,8 @@ constexpr double kMaxCycleStretch = 1.25;
 // How far a cpu's TSC may run ahead of the one on which the recorder read its reference.
 constexpr u64 kReferenceSkew = 1 << 20;
 
-// In a guest, TSC packets have the guest's value, unless perf inject has corrected them. That differs from the host's by
-// the time between their boots, which is far more than this.
+// In a guest, TSC packets have the guest's value, unless perf inject has corrected them. That differs from the host's
+// by the time between their boots, which is far more than this.
 constexpr u64 kLeastGuestOffset = u64{1} << 32;
 
 u64 crystal_to_tsc(const Config& config, u64 ticks) {

@@ -38,7 +38,7 @@ void Interpreter::settle_side() {
     std::swap(current, other);
     current.advance(context_, tick, in_flow);
   }
-  switch_address_ = current.own_context(context_).switch_address();
+  switch_address_ = current.own_context(&context_).switch_address();
   builder_.set_task(current.task(), walker_.ip());
 }
 
@@ -73,8 +73,8 @@ void Interpreter::cross_by_event(u64 target) {
   if (config_.depth != Depth::Walk) add_visit(target);
 }
 
-// The processor has one stack of calls for both sides, and so has the walker. But once a guest's calls have gone unseen,
-// only the host's own are known. They are enough for the host, whose returns never match a guest's calls.
+// The processor has one stack of calls for both sides, and so has the walker. But once a guest's calls have gone
+// unseen, only the host's own are known. They are enough for the host, whose returns never match a guest's calls.
 void Interpreter::arrive_across(u64 target, u16 flags) {
   GuestState& guest = state_.guest;
   const bool enters = !state_.schedule.in_guest();

@@ -114,7 +114,7 @@ class Interpreter {
   State& state_;
   Walker walker_;
   Timekeeper time_;
-  u64 switch_address_ = state_.schedule.own_context(context_).switch_address();
+  u64 switch_address_ = state_.schedule.own_context(&context_).switch_address();
   Window window_;
   ReadingLog log_;
   u32 edges_with_known_flags_ = 0;  ///< `state_.last_flags` covers this many

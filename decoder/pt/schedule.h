@@ -17,7 +17,7 @@ class Schedule {
 
   bool in_guest() const { return guest_ != nullptr; }
   bool is_of(const Context& guest, const Task& host) const { return guest_ == &guest && first_.tid == host.tid; }
-  const Context& own_context(const Context& queue) const { return guest_ != nullptr ? *guest_ : queue; }
+  const Context& own_context(const Context* queue) const { return guest_ != nullptr ? *guest_ : *queue; }
 
   /// Whether an early switch waits for `pass_switch`.
   bool holding() const { return holding_; }
@@ -29,13 +29,13 @@ class Schedule {
 
   /// Applies the sideband up to `tick`. While `in_flow`, an early switch waits for `pass_switch`.
   void advance(const Context& context, u64 tick, bool in_flow) {
-    if (tick >= until_ || (holding_ && !in_flow)) look_up(own_context(context), tick, in_flow);
+    if (tick >= until_ || (holding_ && !in_flow)) look_up(own_context(&context), tick, in_flow);
   }
 
   /// The kernel has branched to its context switch, at `tick`. Returns the time after it, which is that of the
   /// switch's record if the trace's clock had not reached it.
   u64 pass_switch(const Context& queue, u64 tick) {
-    const Context& context = own_context(queue);
+    const Context& context = own_context(&queue);
     const std::span<const Switch> switches = context.switches();
     if (!holding_ && applied_ < switches.size() && switches[applied_].early &&
         (!in_guest() || switches[applied_].tick - tick < kMostGuestLag)) {

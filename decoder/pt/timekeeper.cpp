@@ -120,7 +120,7 @@ void Timekeeper::estimate_for_error() {
 }
 
 void Timekeeper::pass_switch() {
-  if (!state_.schedule.own_context(context_).holds_early_switches()) return;
+  if (!state_.schedule.own_context(&context_).holds_early_switches()) return;
   const u64 before = std::exchange(timing_.shown, state_.schedule.pass_switch(context_, timing_.shown));
   builder_.set_time(timing_.shown);
   builder_.mark(MarkKind::Arrival, walker_.ip()).traits = timing_.shown != before ? kAwaitsRecord : 0;

@@ -34,7 +34,9 @@ struct OpenEnds {
 
 /// Chooses the records that have one of some events, or are of one of some kinds.
 struct RecordFilter {
-  bool passes(Operation::Kind kind, u64 had) const { return ((had & events) | (kinds >> static_cast<int>(kind) & 1)) != 0; }
+  bool passes(Operation::Kind kind, u64 had) const {
+    return ((had & events) | (kinds >> static_cast<int>(kind) & 1)) != 0;
+  }
 
   u64 events = 0;
   u8 kinds = 0xff;  ///< a bit for each
@@ -45,7 +47,8 @@ template <class Listener>
 class Scanner {
  public:
   /// `window` is room for a copy of the bytes. The listener gets only the operations that pass the filter.
-  Scanner(const Stream& stream, OpenEnds ends, std::vector<u8>& window, ScanState& state, Listener& listener, RecordFilter filter = {})
+  Scanner(const Stream& stream, OpenEnds ends, std::vector<u8>& window, ScanState& state, Listener& listener,
+          RecordFilter filter = {})
       : stream_(stream), ends_(ends), filter_(filter), window_(window), state_(state), listener_(listener) {}
 
   /// Goes on through all records that start before `end`. Where it pauses makes no difference.

@@ -286,7 +286,8 @@ PTDECODE_API ptdecode_flow* ptdecode_flow_new(const ptdecode_trace* trace, const
                                               ptdecode_error* error);
 PTDECODE_API ptrdiff_t ptdecode_flow_next(ptdecode_flow* flow, const ptdecode_run** batch, ptdecode_error* error);
 PTDECODE_API int ptdecode_flow_seek(ptdecode_flow* flow, uint64_t time, ptdecode_error* error);
-PTDECODE_API int ptdecode_flow_guest(const ptdecode_flow* flow, size_t run, ptdecode_guest* guest, ptdecode_error* error);
+PTDECODE_API int ptdecode_flow_guest(const ptdecode_flow* flow, size_t run, ptdecode_guest* guest,
+                                     ptdecode_error* error);
 PTDECODE_API void ptdecode_flow_cancel(ptdecode_flow* flow);
 PTDECODE_API void ptdecode_flow_free(ptdecode_flow* flow);
 

@@ -38,7 +38,11 @@ Place place_in(const Binary& binary, const std::vector<CodeSegment>& code, u64 a
     if (address - segment.address >= segment.size) continue;
     const u64 offset = address - segment.address + segment.offset;
     const Function function = binary.function(offset);
-    return {&binary, {function.start, function.end, function.name}, offset, address, false, true};
+    return {.binary = &binary,
+            .symbol = {function.start, function.end, function.name},
+            .offset = offset,
+            .address = address,
+            .named_by_address = true};
   }
   return {.offset = address, .address = address};
 }

@@ -181,7 +181,8 @@ void put_error(TextBuffer& out, const RawSample& error, const Timeline& timeline
   } else {
     out.format("{}.{:09}", error.time / 1'000'000'000, error.time % 1'000'000'000);
   }
-  if (error.task.machine > kBareGuest) out.format(" machine_pid {} vcpu {}", timeline.machine_pid(error.task), error.task.vcpu);
+  if (error.task.machine > kBareGuest)
+    out.format(" machine_pid {} vcpu {}", timeline.machine_pid(error.task), error.task.vcpu);
   out.format(" cpu {} pid {} tid {} ip {} code {}: {}\n", error.cpu, error.task.pid, error.task.tid, c_hex(error.ip),
              error.payload, describe(static_cast<ErrorCode>(error.payload)));
 }

@@ -17,7 +17,8 @@ class HeadPrinter {
     const u64 shown = relative_ && style.has(Field::Time) ? relative_time(time) : time;
     Head& head = heads_[(task.tid + task.machine + 7 * cpu + 29 * style.index) % kHeads];
     if (head.style != &style || head.tid != task.tid || head.cpu != cpu || head.comm != task.comm ||
-        head.pid != task.pid || head.machine != task.machine || head.vcpu != task.vcpu || shown - head.second >= kSecond) [[unlikely]] {
+        head.pid != task.pid || head.machine != task.machine || head.vcpu != task.vcpu ||
+        shown - head.second >= kSecond) [[unlikely]] {
       rebuild(head, style, task, cpu, time, shown, misc);
     }
     char* at = put_text(out.room(head.text.size() + 16), head.text.padded());

@@ -47,7 +47,8 @@ void SamplePrinter::print(TextBuffer& out, const Batch& batch, const RawSample& 
   if (style.has(Field::Srccode)) source_.put(out, sample.task, code_.symbolizer().locate(sample.task, sample.ip));
 }
 
-void SamplePrinter::print_plain_operation(TextBuffer& out, const Batch& batch, const RawSample& sample, const Style& style) {
+void SamplePrinter::print_plain_operation(TextBuffer& out, const Batch& batch, const RawSample& sample,
+                                          const Style& style) {
   // A filter passes all samples of an operation or none, but a plug-in may drop the one before.
   const bool repeats = &sample != batch.samples.data() && (&sample)[-1].words.begin == sample.words.begin &&
                        has_operation((&sample)[-1].kind) && plan_.options.dlfilter.empty();
@@ -72,7 +73,12 @@ void SamplePrinter::print_record(TextBuffer& out, size_t number) {
     const Style& style = plan_.styles[std::max(record.event, 0)];
     const bool has_id = style.event->attr.sample_id_all;
     // The name is that of the thread concerned, but the numbers are those of the thread that was running.
-    Task task = has_id ? Task{.pid = record.pid, .tid = record.tid, .comm = subject.comm, .machine = subject.machine, .vcpu = subject.vcpu} : subject;
+    Task task = has_id ? Task{.pid = record.pid,
+                              .tid = record.tid,
+                              .comm = subject.comm,
+                              .machine = subject.machine,
+                              .vcpu = subject.vcpu}
+                       : subject;
     if (task.comm == nullptr) task.comm = unnamed_.insert(comm_of(subject)).first->c_str();
     head_.put(out, style, task, has_id ? record.cpu : 0, record.time, misc_letters(record.type, record.misc));
   }

@@ -285,7 +285,8 @@ Mapping Binaries::kernel_mapping(std::string_view path, Bytes build_id, Mapping 
   }
   impl_->kernel = static_cast<KernelBinary*>(impl_->intern("kernel", [&] {
     const size_t name_size = is_kernel ? std::min(path.find(']'), path.size() - 1) + 1 : kKernelName.size();
-    if (impl_->kernel_path.empty()) impl_->kernel_path = path.starts_with("[guest") ? path.substr(0, name_size) : kKernelName;
+    if (impl_->kernel_path.empty())
+      impl_->kernel_path = path.starts_with("[guest") ? path.substr(0, name_size) : kKernelName;
     KernelAnchor anchor{std::string(path.substr(std::min(path.size(), name_size))), recorded.offset};
     if (anchor.symbol.empty()) anchor.address = 0;
     const WantedFile wanted = impl_->wanted(Kind::Kernel, impl_->kernel_path, build_id);

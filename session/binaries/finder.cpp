@@ -80,7 +80,8 @@ std::string remedy_for(const WantedFile& wanted) {
 
 std::string remedy_in_guest(const WantedFile& wanted) {
   if (wanted.kind != Kind::Kernel) return "supply the guest's file with --guestmount DIR";
-  return "supply the guest's kernel with --guestkallsyms FILE (kcore beside it), --guestvmlinux FILE or --guestmount DIR";
+  return "supply the guest's kernel with --guestkallsyms FILE (kcore beside it), --guestvmlinux FILE or --guestmount "
+         "DIR";
 }
 
 }  // namespace

@@ -131,7 +131,8 @@ void pack_bundle(Session& session, bool prefer_kallsyms, const Sink& write, cons
   }
 
   TarWriter tar(write);
-  tar.add(std::string(kManifest), bytes_of(fmt::format("{}{}{}", kVersionLine, prefer_kallsyms ? kKallsymsLine : "", session.search_paths().guests.code ? kGuestCodeLine : "")));
+  tar.add(std::string(kManifest), bytes_of(fmt::format("{}{}{}", kVersionLine, prefer_kallsyms ? kKallsymsLine : "",
+                                                       session.search_paths().guests.code ? kGuestCodeLine : "")));
   add_recording(tar, path);
   for (const UsedFile& file : files) {
     const std::string name = fmt::format("{}/{}", kSymfs, file.symfs_path);

@@ -47,8 +47,10 @@ class BtsFormat final : public TraceFormat {
     traits_.per_cpu = per_cpu;
     // A cpu's buffer holds many threads, and only its AUX records tell them apart.
     const bool by_records = per_cpu && !snapshots_;
-    RecordedTrace trace = read_recorded_trace(
-        data, {.snapshots = snapshots_, .find_overlap = find_bts_overlap, .cut_at_records = by_records, .record_size = kRecordSize});
+    RecordedTrace trace = read_recorded_trace(data, {.snapshots = snapshots_,
+                                                     .find_overlap = find_bts_overlap,
+                                                     .cut_at_records = by_records,
+                                                     .record_size = kRecordSize});
     for (const AuxQueue& queue : trace.queues) add_queue(queue, by_records);
     troubles_ = std::move(trace.troubles);
   }

@@ -36,7 +36,8 @@ std::vector<Switch> switches_of_cpu(const Timeline& timeline, const SidebandCloc
   return switches_in_ticks(timeline.switches(cpu), clock, use_switch_out);
 }
 
-std::vector<Switch> switches_in_ticks(std::span<const CpuSwitch> changes, const SidebandClock& clock, bool use_switch_out) {
+std::vector<Switch> switches_in_ticks(std::span<const CpuSwitch> changes, const SidebandClock& clock,
+                                      bool use_switch_out) {
   std::vector<Switch> switches;
   for (const CpuSwitch& change : changes) {
     const bool out = change.cause == CpuSwitch::Cause::SwitchOut;

@@ -59,6 +59,7 @@ class QueueContext : public Context {
 
 /// The threads that a cpu ran. Switch-out records count only if `use_switch_out`.
 std::vector<Switch> switches_of_cpu(const Timeline& timeline, const SidebandClock& clock, i32 cpu, bool use_switch_out);
-std::vector<Switch> switches_in_ticks(std::span<const CpuSwitch> changes, const SidebandClock& clock, bool use_switch_out);
+std::vector<Switch> switches_in_ticks(std::span<const CpuSwitch> changes, const SidebandClock& clock,
+                                      bool use_switch_out);
 
 }  // namespace ptdecode

@@ -119,7 +119,7 @@ class SpeFormat final : public TraceFormat {
     spe::Options decoding{.chunk_bytes = chunk_bytes_for(options, queues_.size()),
                           .timed = traits(options.itrace).timed,
                           .in_runs = options.coarse_times,
- .filter = filter_for(asked_kinds(options.itrace))};
+                          .filter = filter_for(asked_kinds(options.itrace))};
 
     std::vector<Queue> queues;
     for (const SpeQueue& queue : queues_) {

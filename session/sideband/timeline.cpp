@@ -191,7 +191,8 @@ const PerfData& mark_jit_replacements(PerfData& data, Binaries& binaries) {
     if (type != PERF_RECORD_MMAP && type != PERF_RECORD_MMAP2) continue;
     const Record record = data.record(number);
     const std::optional<Mmap> mmap = parse_mmap(record);
-    if (!mmap || record.is_guests() || !JitFile::is_named(mmap->path) || !dumps.emplace(mmap->pid, mmap->path).second) continue;
+    if (!mmap || record.is_guests() || !JitFile::is_named(mmap->path) || !dumps.emplace(mmap->pid, mmap->path).second)
+      continue;
     for (const Binaries::JitLoad& load : binaries.jit_loads(mmap->pid, mmap->path, mmap->range.start, record.time)) {
       if (load.replaces && load.time != 0) times.push_back(load.time);
     }
@@ -220,7 +221,8 @@ struct Timeline::Impl {
   /// Without injected records, `perf kvm record` maps each guest's kernel as if it were a process.
   std::optional<i32> machine_of(const Record& record) const {
     if (const GuestSource* source = source_of(record)) return source->machine_pid;
-    const bool maps_kernel = record.is_kernels() && (record.type == PERF_RECORD_MMAP || record.type == PERF_RECORD_MMAP2);
+    const bool maps_kernel =
+        record.is_kernels() && (record.type == PERF_RECORD_MMAP || record.type == PERF_RECORD_MMAP2);
     return maps_kernel ? std::optional(std::max(ByteReader(record.body).read<i32>(), kAnyGuest)) : std::nullopt;
   }
 
@@ -230,7 +232,7 @@ struct Timeline::Impl {
   MappingTrees trees;
   Sideband host;
   std::unordered_map<u64, GuestSource> sources;
-  std::deque<Guest> guests;  ///< by MachineId, from kFirstGuest on
+  std::deque<Guest> guests;           ///< by MachineId, from kFirstGuest on
   std::map<i32, MachineId> machines;  ///< by the pid of the hypervisor
   std::vector<Vcpu> vcpus;
   GuestNames names;

@@ -23,7 +23,7 @@ struct CpuSwitch {
   enum class Cause : u8 { ItraceStart, SwitchIn, SwitchOut, SchedSwitch };
 
   u64 record = 0;  ///< kNever for the thread that ran before any record
-  i32 pid = -1;  ///< of the incoming thread; -1 if not told
+  i32 pid = -1;    ///< of the incoming thread; -1 if not told
   i32 tid = -1;
   Cause cause = Cause::SwitchIn;  ///< SwitchOut only for cpu-wide records, which name the next thread
 };

@@ -59,7 +59,7 @@ def main() -> None:
             subprocess.run([arguments.build / "ptdecode", "export", recording.data, "--symfs", recording.symfs,
                             "-o", page], check=True)
             print(f"The export took {time.perf_counter() - start:.1f} s.")
-        print(f"The page has {page.stat().st_size / 1e6:.1f} MB.\n")
+        print(f"The page has {len(page.read_bytes()) / 1e6:.1f} MB.\n")
         print_row(["Action", "Times", "Median ms", "Slowest ms"])
         print_row(["---", "--:", "--:", "--:"])
 

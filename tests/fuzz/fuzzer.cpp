@@ -40,7 +40,8 @@ std::vector<std::string> recordings(size_t limit) {
     const std::filesystem::path path = sim::perf_data_path(name);
     if (is_regular_file(path)) all.push_back(test::read_file(path).substr(0, limit));
   }
-  for (const char* path : {"kernel/perf.data", "timeless/perf.data", "code/perf.data", "brief/uncorrelated.data/data"}) {
+  for (const char* path :
+       {"kernel/perf.data", "timeless/perf.data", "code/perf.data", "brief/uncorrelated.data/data"}) {
     all.push_back(test::read_file(test::guest_file(path)).substr(0, limit));
   }
   return all;

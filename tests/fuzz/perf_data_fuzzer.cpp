@@ -13,7 +13,10 @@ std::vector<std::string> seeds() { return recordings(17 << 10); }
 
 void test_one(Bytes input) {
   const OpenOptions search = corpus_search();
-  Session session(PerfData::from_memory(input), {.symfs = search.symfs, .directories = search.binaries, .build_id_cache = search.build_id_cache, .guests = search.guests});
+  Session session(PerfData::from_memory(input), {.symfs = search.symfs,
+                                                 .directories = search.binaries,
+                                                 .build_id_cache = search.build_id_cache,
+                                                 .guests = search.guests});
   const PerfData& data = session.data();
   for (size_t number = 0; number < data.record_count(); ++number) {
     require(number == 0 || data.record_time(number - 1) <= data.record_time(number), "records are in order of time");

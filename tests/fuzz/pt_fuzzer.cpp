@@ -8,8 +8,9 @@ namespace ptdecode::fuzz {
 namespace {
 
 const std::deque<Scene>& scenes() {
-  static const std::deque<Scene> all = open_scenes({"pt-raytrace", "pt-thread", "pt-cyc", "pt-deferred", "pt-overflow",
-                                                    "pt-tsx", "pt-ptwrite", "pt-power", "pt-i386", "pt-kernel-kaslr", "guests/kernel", "guests/code"});
+  static const std::deque<Scene> all =
+      open_scenes({"pt-raytrace", "pt-thread", "pt-cyc", "pt-deferred", "pt-overflow", "pt-tsx", "pt-ptwrite",
+                   "pt-power", "pt-i386", "pt-kernel-kaslr", "guests/kernel", "guests/code"});
   return all;
 }
 

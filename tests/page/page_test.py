@@ -210,7 +210,8 @@ def test_every_row_lights_its_frames_and_has_its_callers(page):
     for stack, count in stacks:
         callers.update({caller: count for caller, callee in zip(stack, stack[1:]) if callee == "malloc"})
     shown = Counter()  # folded stacks do not tell binaries apart
-    for name, count in zip(page.texts("#callers .name"), page.texts("#callers li > span")):
+    names = page.run("[...document.querySelectorAll('#callers .name')].map(each => each.firstChild.textContent)")
+    for name, count in zip(names, page.texts("#callers li > span")):
         shown[name] += int(count.replace(",", ""))
     assert shown == callers
 
@@ -266,7 +267,7 @@ def test_an_incomplete_trace_is_warned_of_on_top(page, case, remedy):
 
 def test_missing_binaries_come_first(page, tmp_path):
     options = ("--symfs", str(tmp_path), "--format", "html", "-o", "-")
-    page.show(ptdecode("export", recording("pt-multi"), *options))
+    page.show(ptdecode("export", recording("pt-multi"), "--binaries", BUILD / "corpus/symfs/opt/demo", *options))
     assert re.fullmatch(r"\d+ binaries are missing .*, so the trace is incomplete.*", page.text(".warning h2"))
     page.show(ptdecode("export", "testdata/demo/perf.data", *options))
     assert re.fullmatch("1 binary is missing .*, so nothing of the trace could be shown", page.text(".warning h2"))

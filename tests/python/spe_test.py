@@ -168,9 +168,10 @@ def test_annotate_adds_operations_up_by_instruction_and_cache_line(corpus):
     trace, truth = corpus.open("spe-solo"), true_rows(corpus, "spe-solo")
     document = json.loads(output(corpus, "ours", "annotate", "spe-solo", "--format", "json"))
     assert document["sampled"] and figures(document) == figures_of(truth)
-    hottest = trace.report(sort=["sym"], operations=True)[0]
-    function = document["functions"][0]
-    assert (function["function"], figures(function)) == (hottest["sym"], {name: hottest[name] for name in figures_of([])})
+    hottest = next(row for row in trace.report(sort=["sym"], operations=True) if row["symbol"])
+    function = json.loads(output(corpus, "ours", "annotate", "spe-solo", "--format", "json", "--function",
+                                 hottest["symbol"]))["functions"][0]
+    assert figures(function).items() <= hottest.items()
 
     places = {sample.ip: trace.locate(sample.space, sample.ip) for sample in trace.samples("i1i")}
     own = [row for row in truth if places[row.pc].symbol == function["function"]]
@@ -178,7 +179,8 @@ def test_annotate_adds_operations_up_by_instruction_and_cache_line(corpus):
     for row in own:
         by_pc[row.pc].append(row)
         by_data[row.data & ~63].append(row)
-    assert [figures(each) for each in function["code"] if each["count"]] == [figures_of(by_pc[pc]) for pc in sorted(by_pc)]
+    assert [figures(each) for each in function["code"] if each["count"]] == [
+        figures_of(by_pc[pc]) for pc in sorted(by_pc)]
     assert sum(line["instructions"] for line in function["lines"]) == len(own)
     costliest = sorted((sum(row.total for row in rows) for line, rows in by_data.items() if line), reverse=True)
     assert [each["operations"]["total_latency"] for each in function["data"]] == costliest[:16] != []

@@ -290,7 +290,8 @@ TEST(RecorderRing, SwitchesAreKeptAsLongAsTheirTrace) {
   const auto slice = [](u64 number) {  // 300 bytes of trace, which the kernel announces in two parts
     ByteWriter records;
     records.begin_record(PERF_RECORD_SWITCH).put(number).end_record();
-    for (const u64 end : {100, 300}) records.begin_record(PERF_RECORD_AUX).put((number * 300 + end) % 1024).end_record();
+    for (const u64 end : {100, 300})
+      records.begin_record(PERF_RECORD_AUX).put((number * 300 + end) % 1024).end_record();
     return records.str();
   };
   constexpr size_t kRecord = 16;

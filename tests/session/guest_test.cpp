@@ -34,7 +34,9 @@ Lines by_vcpu(Lines lines) {
   return lines;
 }
 
-Lines truth(const std::string& name, const std::string& file) { return by_vcpu(split_lines(read_file(guest_file(name + "/" + file)))); }
+Lines truth(const std::string& name, const std::string& file) {
+  return by_vcpu(split_lines(read_file(guest_file(name + "/" + file))));
+}
 
 Lines only(const std::string& word, Lines lines) {
   std::erase_if(lines, [&](const std::string& line) { return line.find(word) == std::string::npos; });
@@ -57,8 +59,9 @@ Lines decoded(const Trace& trace, const std::string& itrace, const DecodeOptions
 testing::AssertionResult same_lines(const Lines& actual, const Lines& expected) {
   const auto [ours, theirs] = std::ranges::mismatch(actual, expected);
   if (ours == actual.end() && theirs == expected.end() && !actual.empty()) return testing::AssertionSuccess();
-  return testing::AssertionFailure() << "line " << ours - actual.begin() << " is " << (ours != actual.end() ? *ours : "missing")
-                                     << ", not " << (theirs != expected.end() ? *theirs : "the end");
+  return testing::AssertionFailure() << "line " << ours - actual.begin() << " is "
+                                     << (ours != actual.end() ? *ours : "missing") << ", not "
+                                     << (theirs != expected.end() ? *theirs : "the end");
 }
 
 /// Instructions by stack.
@@ -102,7 +105,8 @@ TEST_P(GuestTruth, BranchesAndInstructions) {
 TEST_P(GuestTruth, ChunksAndThreadsChangeNothing) {
   const auto digests = [&](unsigned jobs, u64 chunk_bytes) {
     std::vector<u64> all;
-    for (const WholeSample& sample : all_samples(trace_, options_for("crpei100ig", jobs, chunk_bytes))) all.push_back(sample.digest());
+    for (const WholeSample& sample : all_samples(trace_, options_for("crpei100ig", jobs, chunk_bytes)))
+      all.push_back(sample.digest());
     return all;
   };
   EXPECT_EQ(digests(3, 700), digests(1, 0));
@@ -115,7 +119,8 @@ TEST_P(GuestTruth, Stacks) {
   if (name_ == "system") {
     // The second thread of a virtual cpu is first seen in the scheduler, and its callers only as it returns to them.
     const auto is_first_run = [](const auto& entry) {
-      return !entry.first.starts_with("_start") || entry.first.starts_with("_start;ret_from_fork") || entry.first.starts_with("_start;interrupt_return");
+      return !entry.first.starts_with("_start") || entry.first.starts_with("_start;ret_from_fork") ||
+             entry.first.starts_with("_start;interrupt_return");
     };
     std::erase_if(expected, is_first_run);
     std::erase_if(actual, is_first_run);
@@ -141,8 +146,7 @@ INSTANTIATE_TEST_SUITE_P(
     testing::Values(GuestCase{"kallsyms", "kernel", {.kallsyms = guest_kallsyms("kernel")}},
                     GuestCase{"vmlinux", "kernel", {.vmlinux = guest_file("kernel/mount/4200/vmlinux")}},
                     GuestCase{"mount", "timeless", {.mount = guest_file("timeless/mount")}},
-                    GuestCase{"code", "code", {.code = true}},
-                    GuestCase{"injected", "system", {}, "injected.data"},
+                    GuestCase{"code", "code", {.code = true}}, GuestCase{"injected", "system", {}, "injected.data"},
                     GuestCase{"uncorrelated", "system", {.mount = guest_file("system/mount")}, "uncorrelated.data"}),
     [](const auto& info) { return info.param.title; });
 
@@ -159,7 +163,8 @@ TEST(Guest, WithoutCodeIsOneGapAndTheHostIsWhole) {
     EXPECT_FALSE(result.ok());
     EXPECT_EQ(result.instructions, only("host", truth(name, "instructions.txt")).size());
     EXPECT_THAT(result.errors, ElementsAre(testing::Field(&CheckResult::Error::count, 1)));
-    EXPECT_THAT(result.binaries, ElementsAre(testing::Field(&CheckResult::Binary::remedy, HasSubstr("--guestkallsyms"))));
+    EXPECT_THAT(result.binaries,
+                ElementsAre(testing::Field(&CheckResult::Binary::remedy, HasSubstr("--guestkallsyms"))));
   }
 }
 
@@ -169,7 +174,8 @@ TEST(Guest, ItsKernelDecodesWithoutItsProcesses) {
     return lines;
   };
   const Trace trace = open_guest_case("system", {.kallsyms = guest_kallsyms("system")});
-  EXPECT_TRUE(same_lines(addresses(only(" ffff", decoded(trace, "i1i"))), addresses(only(" ffff", truth("system", "instructions.txt")))));
+  EXPECT_TRUE(same_lines(addresses(only(" ffff", decoded(trace, "i1i"))),
+                         addresses(only(" ffff", truth("system", "instructions.txt")))));
   EXPECT_EQ(decoded(trace, "e").size(), 1);
 }
 
@@ -191,7 +197,8 @@ TEST(Guest, AWindowAndACutHaveTheSamplesOfTheWhole) {
   for (const Sample& sample : Samples(trace, {.itrace = "b"})) times.push_back(sample.time);
   const TimeRange range{times[times.size() / 2], times[times.size() * 3 / 4]};
   const Lines window = decoded(trace, "be", {.times = {range}});
-  EXPECT_EQ(window.size(), std::ranges::count_if(times, [&](u64 time) { return range.first <= time && time <= range.last; }));
+  EXPECT_EQ(window.size(),
+            std::ranges::count_if(times, [&](u64 time) { return range.first <= time && time <= range.last; }));
 
   const TempDir folder;
   write_bundle(trace, {.part = CutOptions{{.times = {range}}}}, folder / "bundle");
@@ -201,12 +208,14 @@ TEST(Guest, AWindowAndACutHaveTheSamplesOfTheWhole) {
 TEST(Guest, EveryInterfaceTellsTheMachine) {
   const Trace trace = open_guest_case("system", {}, "injected.data");
   std::string json;
-  write_script(trace, {.itrace = "c", .format = ScriptOptions::Format::JsonLines}, [&](std::string_view text) { json += text; });
+  write_script(trace, {.itrace = "c", .format = ScriptOptions::Format::JsonLines},
+               [&](std::string_view text) { json += text; });
   EXPECT_THAT(json, HasSubstr(R"("comm":"server","pid":701,"tid":701,"machine_pid":4200,"vcpu":1,)"));
   EXPECT_THAT(json, HasSubstr(R"("comm":"CPU 1/KVM","pid":4200,"tid":4206,"cpu":)"));
 
   u64 instructions = 0;
-  for (const BlockRun& run : ControlFlow(trace)) instructions += run.machine_pid == kMachinePid && run.vcpu == 1 ? run.instructions : 0;
+  for (const BlockRun& run : ControlFlow(trace))
+    instructions += run.machine_pid == kMachinePid && run.vcpu == 1 ? run.instructions : 0;
   EXPECT_EQ(instructions, only("1 guest", truth("system", "instructions.txt")).size());
 
   const std::string symfs = guest_file("code/symfs");
@@ -273,7 +282,8 @@ TEST_F(GuestPackets, RawTraceHasOneMemory) {
 
 TEST_F(GuestPackets, TheHostsCompressedReturnOutlivesASkippedGuest) {
   packets_.sync(0x1000).pip(true).tip(0x100c).tnt("TTN").tip(0x9000).fup(0x9004).pip(false).tip(0x100b).tnt("T");
-  EXPECT_THAT(recorded(false), ElementsAre("1000>1008", "1008>0", "guest 0>100c", "guest error 100", "guest 9004>0", "0>100b", "100b>1005"));
+  EXPECT_THAT(recorded(false), ElementsAre("1000>1008", "1008>0", "guest 0>100c", "guest error 100", "guest 9004>0",
+                                           "0>100b", "100b>1005"));
 }
 
 TEST_F(GuestPackets, ASyncPointInTheGuestSaysSo) {
@@ -283,13 +293,15 @@ TEST_F(GuestPackets, ASyncPointInTheGuestSaysSo) {
 
 TEST_F(GuestPackets, OnlyTheGuestIsTraced) {
   packets_.sync().pip(true).pge(0x100c).tnt("T").fup(0x100c).pgd().pip(true).pge(0x100c).tnt("T");
-  EXPECT_THAT(recorded(true), ElementsAre("guest 0>100c", "guest 100c>100c", "guest 100c>0", "guest 0>100c", "guest 100c>100c"));
+  EXPECT_THAT(recorded(true),
+              ElementsAre("guest 0>100c", "guest 100c>100c", "guest 100c>0", "guest 0>100c", "guest 100c>100c"));
 }
 
 TEST_F(GuestPackets, AfterAnOverflowNothingIsDecodedUntilTheSideIsKnown) {
   packets_.sync(0x1008).pip(true).tip(0x100c).tnt("T").ovf().fup(0x100c).tnt("TN").tip(0x100c).tnt("T");
   packets_.pip(false).tip(0x100c).tnt("T");
-  EXPECT_THAT(recorded(true), ElementsAre("1008>0", "guest 0>100c", "guest 100c>100c", "guest error 7", "0>100c", "100c>100c"));
+  EXPECT_THAT(recorded(true),
+              ElementsAre("1008>0", "guest 0>100c", "guest 100c>100c", "guest error 7", "0>100c", "100c>100c"));
 }
 
 TEST_F(GuestPackets, OnlyAVmEntryEntersAGuest) {
@@ -299,14 +311,17 @@ TEST_F(GuestPackets, OnlyAVmEntryEntersAGuest) {
 
 TEST(Guest, LimitsAreStated) {
   RecordingBuilder recording;
-  recording.intel_pt().record(perf_file::kIdIndex, 0, ByteWriter().put(u64{1}, perf_file::IdIndexEntry{100}, perf_file::IdIndexGuest{7, 1 << 15}));
+  recording.intel_pt().record(
+      perf_file::kIdIndex, 0,
+      ByteWriter().put(u64{1}, perf_file::IdIndexEntry{100}, perf_file::IdIndexGuest{7, 1 << 15}));
   std::string file = recording.file();
   EXPECT_THROW(Trace::from_memory(std::as_bytes(std::span(file))), LimitExceeded);
 
   RecordingBuilder crowd;
   crowd.intel_pt();
   for (i32 pid = 1; pid <= 1025; ++pid) {
-    crowd.record(PERF_RECORD_MMAP, PERF_RECORD_MISC_GUEST_KERNEL, ByteWriter().put(pid, 0, u64{1} << 63, u64{4096}, u64{0}).text("[guest.kernel.kallsyms]"));
+    crowd.record(PERF_RECORD_MMAP, PERF_RECORD_MISC_GUEST_KERNEL,
+                 ByteWriter().put(pid, 0, u64{1} << 63, u64{4096}, u64{0}).text("[guest.kernel.kallsyms]"));
   }
   file = crowd.file();
   EXPECT_THROW(Trace::from_memory(std::as_bytes(std::span(file))), LimitExceeded);

@@ -46,7 +46,8 @@ void assign(Settings& s, const std::string& name, const std::string& value) {
 }
 
 void check(const Settings& s) {
-  if (s.out.empty() || s.symfs.empty() || (s.run.empty() && s.guest.empty())) fail("out=, symfs= and run= are required");
+  if (s.out.empty() || s.symfs.empty() || (s.run.empty() && s.guest.empty()))
+    fail("out=, symfs= and run= are required");
   if (s.cpus == 0 || s.interrupt == 0 || s.watermark == 0) fail("cpus, interrupt and watermark cannot be 0");
   const bool spe = s.format == Format::Spe;
   if (spe && (s.snapshot || s.overflow || !s.spe_period))

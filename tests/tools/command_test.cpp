@@ -51,7 +51,7 @@ TEST(Command, FailsWithOneLine) {
       {"$1 export $2 -o out.txt", "needs --format"},
       {"$1 cut $2 -o piece.data", "choose a part"},
       {"cp $2 a.data; $1 cut a.data --time 10% -o ./a.data", "a.data"},
-      {"$1 annotate", "no command 'annotate'"},
+      {"$1 kmem", "no command 'kmem'"},
       {"$1 script", "perf.data"},
       {"$1 script $1", "perf.data"},
       {"$1 script $2 $2", "expected one recording"},
@@ -121,10 +121,15 @@ TEST(Command, HasExamplesThatItAccepts) {
 }
 
 TEST(Command, ListsOnlySortKeysThatExist) {
-  const std::string keys = "$($1 __complete report --sort '' | cut -f1 | paste -sd,)";
-  const Outcome outcome = shell("$1 report $2 --symfs $3 --itrace=i1msl -b -s " + keys);
-  EXPECT_EQ(outcome.status, 0) << outcome.err;
-  EXPECT_THAT(outcome.out, HasSubstr("Branch Mispredicted"));
+  const auto report = [](const std::string& keys, const std::string& input) {
+    const Outcome outcome = shell("$1 report " + input + " -s $($1 __complete report --sort '' | cut -f1 | sed '" +
+                                  keys + "' | paste -sd,)");
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    return outcome.out;
+  };
+  EXPECT_THAT(report("/^data_address/,/^operation/d", "$2 --symfs $3 --itrace=i1msl -b"),
+              HasSubstr("Branch Mispredicted"));
+  EXPECT_THAT(report("/^dso_from/,$d", "'" PTDECODE_CORPUS "/spe-solo/perf.data'"), HasSubstr("Latency"));
 }
 
 TEST(Command, Completes) {

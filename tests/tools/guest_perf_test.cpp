@@ -43,7 +43,8 @@ TEST(GuestBesidePerf, HypervisorsCode) {
 // are compared only in the guest's programs.
 TEST(GuestBesidePerf, InjectedSideband) {
   compare("system", "--itrace=be -F machine_pid,vcpu,cpu,flags,ip,addr,sym,symoff,dso", "injected.data");
-  compare("system", "--itrace=b --ns -F +machine_pid,+vcpu,+pid --dsos /opt/demo/server,/opt/demo/packer", "injected.data");
+  compare("system", "--itrace=b --ns -F +machine_pid,+vcpu,+pid --dsos /opt/demo/server,/opt/demo/packer",
+          "injected.data");
   compare("system", "--no-itrace --show-task-events --show-mmap-events --show-switch-events -F +machine_pid,+vcpu",
           "injected.data");
 }

@@ -61,7 +61,8 @@ class VirtualMachine {
       boot(vcpu);
     }
     for (int queue = 0; queue < (settings.per_thread ? kVcpuCount : static_cast<int>(settings.cpus)); queue++) {
-      host_.recorder.add_queue(settings.per_thread ? vcpus_[queue].host.tid : kMachinePid, settings.per_thread ? -1 : queue);
+      host_.recorder.add_queue(settings.per_thread ? vcpus_[queue].host.tid : kMachinePid,
+                               settings.per_thread ? -1 : queue);
     }
     map_program(host_.recorder, context(vcpus_[0]), *hypervisor.image);
   }
@@ -98,7 +99,8 @@ class VirtualMachine {
   // As `perf kvm --guest --guestkallsyms FILE record` does.
   void map_guest_kernel_in_host(const Mapping& kernel) {
     const uint64_t text = kernel.image->code_address + kernel.bias;
-    Bytes body = Bytes().u64(0).u64(text).u64(kernel.image->map_size()).u64(text).text("[guest.kernel.kallsyms]_text", 8);
+    Bytes body =
+        Bytes().u64(0).u64(text).u64(kernel.image->map_size()).u64(text).text("[guest.kernel.kallsyms]_text", 8);
     host_.recorder.synthesized.add(
         make_record(PERF_RECORD_MMAP, PERF_RECORD_MISC_GUEST_KERNEL, body.fill(settings_.per_thread ? 16 : 32)));
   }
@@ -143,7 +145,9 @@ class VirtualMachine {
     return {vcpu.guest.pid, vcpu.guest.tid, vcpu.number, vcpu.number, vcpu.now - settings_.guest_tsc_lag, 0};
   }
 
-  PtUnit& unit(const VirtualCpu& vcpu) { return static_cast<PtUnit&>(host_.hardware->unit(vcpu.cpu, context(vcpu).queue)); }
+  PtUnit& unit(const VirtualCpu& vcpu) {
+    return static_cast<PtUnit&>(host_.hardware->unit(vcpu.cpu, context(vcpu).queue));
+  }
   void pass(VirtualCpu& vcpu, uint64_t ticks) { unit(vcpu).advance(vcpu.now += ticks); }
 
   // From when the host's scheduler gives the thread a cpu until it takes it away.
@@ -211,7 +215,8 @@ class VirtualMachine {
   uint64_t interrupt(WalkedThread& thread) {
     thread.push(thread.ip);
     const bool timer = host_.random.percent(50);
-    return std::exchange(thread.ip, thread.kernel_symbol(timer ? "asm_sysvec_apic_timer_interrupt" : "asm_exc_page_fault"));
+    return std::exchange(thread.ip,
+                         thread.kernel_symbol(timer ? "asm_sysvec_apic_timer_interrupt" : "asm_exc_page_fault"));
   }
 
   void enter_guest(VirtualCpu& vcpu) {
@@ -219,7 +224,8 @@ class VirtualMachine {
     note_branch(vcpu, vcpu.host.ip, 0);
     vcpu.in_guest = true;
     // Nothing tells of the frame below an interrupt that is given to a thread before it is first seen.
-    if (!seen_.insert(vcpu.guest.tid).second && takes_interrupts(vcpu) && host_.random.percent(20)) interrupt(vcpu.guest);
+    if (!seen_.insert(vcpu.guest.tid).second && takes_interrupts(vcpu) && host_.random.percent(20))
+      interrupt(vcpu.guest);
     note_branch(vcpu, 0, vcpu.guest.ip);
     unit(vcpu).cross(0, vcpu.guest.ip);
   }

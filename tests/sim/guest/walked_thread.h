@@ -14,8 +14,12 @@ struct WalkedThread {
   const Mapping& mapping() const { return ip >> 63 != 0 ? kernel : program; }
   Insn insn() const { return mapping().image->decode(ip - mapping().bias, Isa::X64); }
   const Function& function() const { return mapping().image->function_at(ip - mapping().bias); }
-  uint64_t kernel_symbol(const std::string& name) const { return kernel.image->function_named(name).address + kernel.bias; }
-  bool is_at(std::string_view name) const { return function().name == name && function().address == ip - mapping().bias; }
+  uint64_t kernel_symbol(const std::string& name) const {
+    return kernel.image->function_named(name).address + kernel.bias;
+  }
+  bool is_at(std::string_view name) const {
+    return function().name == name && function().address == ip - mapping().bias;
+  }
 
   // The names of the functions, outermost first.
   std::string stack() const;
