@@ -22,8 +22,9 @@ HEADER_FOLDERS = [ROOT, ROOT / "include"]
 TIDY = "clang-tidy-22"  # older ones spend most of their time on system headers
 SETTINGS = ROOT / ".clang-tidy"
 KERNEL_MODULE = "tests/kernel/module/"  # only the kernel's own build can compile it
-ESLINT = ["env", "NODE_PATH=/usr/share/nodejs", "eslint", "--format=unix"]  # a node that is not Debian's needs the path
 PAGE_SCRIPT = "output/page/script"
+ESLINT = ["env", "NODE_PATH=/usr/share/nodejs",  # a node that is not Debian's needs the path
+          "eslint", "--format=unix", f"--config={PAGE_SCRIPT}/.eslintrc.json"]
 MAIN = re.compile(r"^int main\(", re.MULTILINE)
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 

@@ -166,8 +166,8 @@ void list_packets(const Stream& stream, const std::function<void(u64, std::strin
   }
 }
 
-Decoder::Decoder(Stream stream, const Context& context, Options options)
-    : stream_(std::move(stream)), context_(context), options_(std::move(options)) {
+Decoder::Decoder(Stream stream, const Context& context, const Options& options)
+    : stream_(std::move(stream)), context_(context), options_(options) {
   options_.chunk_bytes = std::clamp<u64>(options_.chunk_bytes, 1, kLongestChunk);
 }
 

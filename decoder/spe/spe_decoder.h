@@ -37,7 +37,7 @@ void list_packets(const Stream& stream, const std::function<void(u64, std::strin
 
 class Decoder final : public ChunkDecoder {
  public:
-  Decoder(Stream stream, const Context& context, Options options);
+  Decoder(Stream stream, const Context& context, const Options& options);
 
   size_t chunk_count() const override { return (stream_.size() + options_.chunk_bytes - 1) / options_.chunk_bytes; }
   u64 start_tick(size_t chunk) const override;

@@ -65,8 +65,9 @@ build, work = pathlib.Path(sys.argv[2]), pathlib.Path(sys.argv[3])
 simulator = Simulator(build, work, {"it": sys.argv[4]})
 for seed in "12":
     simulator.record(work / seed, work / "symfs", f"run=it counts_only interrupt=3000 seed={seed} {sys.argv[5]}"))py";
+  const std::string build = PTDECODE_CORPUS "/..";
   const Outcome outcome =
-      run({"python3", "-B", "-c", script, PTDECODE_SOURCE, PTDECODE_CORPUS "/..", folder.path(), command, settings});
+      run({"python3", "-B", "-c", script, PTDECODE_SOURCE, build, folder.path(), command, settings});
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   ASSERT_NE(read_file(folder / "1/perf.data"), read_file(folder / "2/perf.data"));
   const auto trace = [&](const char* seed) { return Trace::open(folder / seed / "perf.data", {folder / "symfs"}); };

@@ -1,5 +1,6 @@
 // usage: node trace_processor.js DIRECTORY TRACE SQL
 // Runs the WebAssembly build of Perfetto's trace processor, and prints the text cells of a query, one to a line.
+/* eslint-env node */ /* global globalThis */
 const fs = require('fs');
 const vm = require('vm');
 const [directory, trace, sql] = process.argv.slice(2);

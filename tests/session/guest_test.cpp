@@ -1,4 +1,5 @@
 // KVM guests: simulated recordings against their truth, and packets that the simulator does not make.
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <map>

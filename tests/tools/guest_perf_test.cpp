@@ -1,4 +1,5 @@
 // `script` beside Debian's perf, on recordings of a KVM guest.
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "tests/output/script_text.h"

@@ -31,8 +31,9 @@ export class Graph {
     const path = [0];
     const filled = new Float64Array(size);
     for (let frame = 0; frame < size; ++frame) {
-      this.id[frame] = order?.[frame] ?? frame;
-      const at = this.id[frame] * stride;
+      const id = order ? order[frame] : frame;
+      this.id[frame] = id;
+      const at = id * stride;
       const depth = data.frames[at];
       this.depth[frame] = depth;
       this.name[frame] = data.frames[at + 1];
