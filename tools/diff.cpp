@@ -44,7 +44,8 @@ class Diff final : public Command {
     const auto leave_out_source = [this] { page_.source = false; };
     input_.declare(options, "The old recording, and then the new one");
     options.value("--old-symfs", "DIR", old_symfs_, "In place of --symfs, for the old recording");
-    options.flag("--first", first_, "Where two runs of one binary first go different ways; exit with 1 if they do");
+    options.flag("--first", first_, "Where two runs of one binary first go different ways");
+    options.flag("--exit-code", exit_code_, "With --first: exit with 1 if they do, and with 2 if that cannot be told");
     options.value("--function", "NAME", diff_.function, "Only this function; the totals are then those of its calls");
     options.flag("--inline", diff_.inlines, "Inlined functions are frames, with calls and latencies");
     options.value("--sort", "KEY", choose(diff_.order, kDiffOrders, "sort key"),
@@ -73,6 +74,7 @@ class Diff final : public Command {
       if (output_.ends_with(std::string(".") + kDiffFormats[format])) format_ = static_cast<Format>(format);
     }
     if (first_) check_options_of_first();
+    if (exit_code_ && !first_) throw BadOption("--exit-code needs --first; the gate on instructions is --fail-over");
     OutputFile file(output_, {files_named_by(input_)});
     OpenOptions old_options = input_.open_options();
     if (!old_symfs_.empty()) old_options.symfs = old_symfs_;
@@ -127,7 +129,8 @@ class Diff final : public Command {
     hide_progress();
     file.write(text);
     file.commit();
-    return outcome == Comparison::Same ? 0 : outcome == Comparison::Diverged ? kDiffers : kUndecided;
+    if (!exit_code_ || outcome == Comparison::Same) return 0;
+    return outcome == Comparison::Diverged ? kDiffers : kUndecided;
   }
 
   /// Counts that are not exact neither pass nor fail.
@@ -152,6 +155,7 @@ class Diff final : public Command {
   Format format_ = Format::Text;
   bool has_format_ = false;
   bool first_ = false;
+  bool exit_code_ = false;
   std::string old_symfs_;
   std::string output_ = "-";
   std::optional<double> limit_;

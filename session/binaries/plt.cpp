@@ -124,8 +124,13 @@ void add_indirect_functions(std::unordered_map<u64, const char*>& all, const Elf
   }
 }
 
+struct SlotCallee {
+  std::string name;
+  bool is_indirect = false;
+};
+
 /// Gives each slot that is a key of `callees` the name of what the loader puts there.
-void name_slots(const ElfFile& file, const ElfFile& names, std::unordered_map<u64, std::string>& callees) {
+void name_slots(const ElfFile& file, const ElfFile& names, std::unordered_map<u64, SlotCallee>& callees) {
   const ElfSection* imports = file.section_of_type(SHT_DYNSYM);
   std::unordered_map<u64, const char*> indirect;
   bool indirect_known = false;
@@ -135,7 +140,7 @@ void name_slots(const ElfFile& file, const ElfFile& names, std::unordered_map<u6
       const auto callee = callees.find(relocation.offset);
       if (callee == callees.end()) continue;
       if (relocation.symbol != 0 && imports) {
-        callee->second = demangle(file.symbol(*imports, relocation.symbol).name);
+        callee->second = {demangle(file.symbol(*imports, relocation.symbol).name)};
         continue;
       }
       if (!std::exchange(indirect_known, true)) {
@@ -145,7 +150,7 @@ void name_slots(const ElfFile& file, const ElfFile& names, std::unordered_map<u6
       const u64 resolver =
           table.type == SHT_RELA ? relocation.addend : ByteReader(file.bytes_at(relocation.offset)).read<u32>();
       const auto known = indirect.find(resolver);
-      callee->second = known == indirect.end() ? fmt::format("*ABS*+{:#x}", resolver) : demangle(known->second);
+      callee->second = {known == indirect.end() ? fmt::format("*ABS*+{:#x}", resolver) : demangle(known->second), true};
     }
   }
 }
@@ -153,7 +158,7 @@ void name_slots(const ElfFile& file, const ElfFile& names, std::unordered_map<u6
 std::vector<PltStub> read_stubs(const ElfFile& file, const ElfFile& names,
                                 std::span<const ElfSection* const> sections) {
   std::vector<std::vector<Jump>> jumps;
-  std::unordered_map<u64, std::string> callees;
+  std::unordered_map<u64, SlotCallee> callees;
   for (const ElfSection* section : sections) {
     for (const Jump& jump : jumps.emplace_back(jumps_of(file, *section))) callees.try_emplace(jump.slot);
   }
@@ -165,10 +170,10 @@ std::vector<PltStub> read_stubs(const ElfFile& file, const ElfFile& names,
     const u64 end = section.offset + section.size;
     stubs.push_back({section.offset, end, std::string(section.name)});
     for (const Jump& jump : jumps[index]) {
-      const std::string& callee = callees[jump.slot];
+      const auto& [callee, is_indirect] = callees[jump.slot];
       if (callee.empty()) continue;
       stubs.back().end = section.offset + jump.at;
-      stubs.push_back({section.offset + jump.at, end, callee + std::string(kStubEnding)});
+      stubs.push_back({section.offset + jump.at, end, callee + std::string(kStubEnding), is_indirect});
     }
   }
   std::erase_if(stubs, [](const PltStub& stub) { return stub.start >= stub.end; });
@@ -181,6 +186,12 @@ bool names_callee(std::string_view name) { return name.ends_with(kStubEnding); }
 /// perf takes the code that all stubs share for a part of the function before it, which is `_init`.
 Symbol symbol_for(const PltStub& stub) {
   return {stub.start, stub.end, names_callee(stub.name) ? std::string_view(stub.name) : "[header]@plt"};
+}
+
+/// perf has no name for the shared code or for an indirect function. That is not wrong, so its text stays.
+bool is_only_nameless(const Symbol& perfs, const PltStub& stub) {
+  if (!names_callee(stub.name)) return !perfs;
+  return stub.is_indirect && perfs.name == kStubEnding && perfs.start == stub.start;
 }
 
 }  // namespace
@@ -204,7 +215,8 @@ Symbol Plt::correct(u64 offset, const Symbol& perfs) const {
   const auto holds = [&](const ElfSection* section) { return offset - section->offset < section->size; };
   // perf goes by the order of the relocations, which is better than nothing only in a layout that we cannot read.
   if (std::ranges::none_of(sections_, holds) || !names_any_callee()) return perfs;
-  return symbol_for(std::ranges::upper_bound(stubs(), offset, {}, &PltStub::start)[-1]);
+  const PltStub& stub = std::ranges::upper_bound(stubs(), offset, {}, &PltStub::start)[-1];
+  return is_only_nameless(perfs, stub) ? perfs : symbol_for(stub);
 }
 
 std::vector<Symbol> Plt::correct(std::vector<Symbol> perfs) const {

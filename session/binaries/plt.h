@@ -10,7 +10,8 @@ namespace ptdecode {
 struct PltStub {
   u64 start = 0;
   u64 end = 0;
-  std::string name;  ///< `callee@plt`, or the section's name for code that serves no single callee
+  std::string name;          ///< `callee@plt`, or the section's name for code that serves no single callee
+  bool is_indirect = false;  ///< its relocation has no symbol, but the resolver of an indirect function
 };
 
 /// The PLT sections of a program or library. A stub is named after the relocation of the slot that it jumps through,
@@ -23,7 +24,7 @@ class Plt {
   /// In order. They cover all of the sections.
   const std::vector<PltStub>& stubs() const;
 
-  /// The stub at `offset` if there is one, and otherwise `perfs`, the symbol that perf finds there.
+  /// `perfs`, the symbol that perf finds at `offset`, unless perf misnames or misses a stub there.
   Symbol correct(u64 offset, const Symbol& perfs) const;
 
   /// The same for all symbols of the binary, in order of offset.

@@ -240,14 +240,18 @@ TEST(Diff, FirstTellsItsOutcomeByItsStatus) {
   CrashProgram program;
   const std::string fine = program.record("fine", "seed=1");
   const auto first = [&](const std::string& other, const char* option = "--format=text") {
-    return run({PTDECODE_TOOL, "diff", "--first", fine, other, "--symfs", program.symfs(), "--function=serve", option});
+    return run({PTDECODE_TOOL, "diff", "--first", fine, other, "--symfs", program.symfs(), "--function=serve",
+                "--exit-code", option});
   };
   EXPECT_EQ(first(program.record("fine", "seed=2")).status, 0);
   const std::string late = program.record("late", "seed=3");
   const Outcome diverged = first(late, "--format=json");
   EXPECT_EQ(diverged.status, 1);
   EXPECT_EQ(Json::parse(diverged.out)["outcome"], "diverged");
-  EXPECT_THAT(first(late).out, HasSubstr("serve#200"));
+  const Outcome plain =
+      run({PTDECODE_TOOL, "diff", "--first", fine, late, "--symfs", program.symfs(), "--function=serve"});
+  EXPECT_EQ(plain.status, 0);
+  EXPECT_THAT(plain.out, HasSubstr("serve#200"));
   for (const char* option : {"--format=csv", "--fail-over=1", "--cpu=0"}) {
     const Outcome refused = first(late, option);
     EXPECT_EQ(refused.status, 2);
