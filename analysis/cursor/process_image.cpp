@@ -29,15 +29,23 @@ ProcessImage::ProcessImage(const Session& session, AddressSpace space)
     : timeline_(session.timeline()), space_(static_cast<SpaceId>(space)) {
   const PerfData& data = session.data();
   std::set<const Code*> seen;
+  std::set<i32> just_executed;  // the mappings from before an exec stay in a space, until others replace them
   for (size_t number = 0; number < data.record_count(); ++number) {
+    if (data.record_type(number) == PERF_RECORD_COMM) {
+      const Record comm = data.record(number);
+      if ((comm.misc & PERF_RECORD_MISC_COMM_EXEC) != 0) just_executed.insert(ByteReader(comm.body).read<i32>());
+    }
     if (data.record_type(number) != PERF_RECORD_MMAP && data.record_type(number) != PERF_RECORD_MMAP2) continue;
     const std::optional<Mmap> mmap = parse_mmap(data.record(number));
-    const Mapping* const mapping = mmap && !mmap->is_data ? timeline_.find(space_, mmap->range.start) : nullptr;
+    if (!mmap || mmap->is_data) continue;
+    const bool follows_exec = just_executed.erase(mmap->pid) != 0;
+    const Mapping* const mapping = timeline_.find(space_, mmap->range.start);
     if (mapping == nullptr || binary_of(*mapping).is_kernel() || binary_of(*mapping).name() != mmap->path) continue;
     if (!seen.insert(mapping->code).second) continue;
     const std::optional<u64> start = first_segment_of(*mapping);
-    if (start) files_.push_back({&binary_of(*mapping), *start});
-    if (seen.size() == 1) has_program_ = start.has_value();
+    const bool is_program = follows_exec || seen.size() == 1;
+    if (start) files_.insert(is_program ? files_.begin() : files_.end(), {&binary_of(*mapping), *start});
+    if (is_program) has_program_ = start.has_value();
   }
 }
 

@@ -18,7 +18,7 @@ class ProcessImage {
   /// The program first. Those that were not found are left out.
   const std::vector<File>& files() const { return files_; }
 
-  /// Null if the first file that was mapped is not among those.
+  /// The first file that was mapped since the last exec; null if it is not among those.
   const File* program() const { return has_program_ ? files_.data() : nullptr; }
 
   /// Empty if there is none.

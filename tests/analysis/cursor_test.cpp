@@ -9,11 +9,13 @@
 
 #include "analysis/cursor/checkpoints.h"
 #include "analysis/cursor/loop_folder.h"
+#include "analysis/cursor/process_image.h"
 #include "ptdecode/calls.h"
 #include "ptdecode/divergence.h"
 #include "ptdecode/history.h"
 #include "tests/sim/truth_reader.h"
 #include "tests/support/crash_program.h"
+#include "tests/support/recording_builder.h"
 #include "tests/support/samples.h"
 
 namespace ptdecode::test {
@@ -299,6 +301,20 @@ TEST(History, LooksBackFromACallOrATime) {
   EXPECT_THROW(history_of(trace, {.time = 1}), CannotAnswer);
   EXPECT_THROW(history_of(trace, {.filter = {.tids = {1}}}), CannotAnswer);
   EXPECT_THROW(history_of(open_case("pt-thread"), {.time = 1}), CannotAnswer);
+}
+
+TEST(ProcessImage, HasTheProgramOfTheLastExec) {
+  RecordingBuilder recording;
+  recording.intel_pt().thread(7).at(10).comm("launcher").mmap(0x1000, 0x1000, "/bin/launcher");
+  recording.at(20).exec("service").mmap(0x401000, 0x1000, "/opt/demo/service", 0x1000);
+  const std::string file = recording.file();
+  const Trace trace =
+      Trace::from_memory(std::as_bytes(std::span(file)), {.symfs = PTDECODE_SOURCE "/testdata/demo/symfs"});
+  const Session& session = session_of(trace);
+  const ProcessImage image(session,
+                           AddressSpace{session.timeline().scope(7, 7, session.data().record_count()).task.space});
+  ASSERT_NE(image.program(), nullptr);
+  EXPECT_EQ(image.program()->binary->name(), "/opt/demo/service");
 }
 
 std::pair<Comparison, std::string> compare(const Trace& before, const Trace& after,
