@@ -127,35 +127,53 @@ Bytes DebugSections::relocate(Bytes plain, const ElfSection& table) {
   return copy;
 }
 
-SectionSet::SectionSet(const ElfFile& like, const std::vector<NamedBytes>& sections)
-    : file_(memfd_create("dwarf", MFD_CLOEXEC)), names_(1, '\0') {
+SectionFile::SectionFile(const ElfFile& like, const std::vector<NamedBytes>& sections)
+    : file_(memfd_create("dwarf", MFD_CLOEXEC)) {
   if (file_.get() < 0) throw std::system_error(errno, std::generic_category());
-  elf_.reset(require_libelf(elf_begin(file_.get(), ELF_C_WRITE, nullptr)));
-  require_libelf(gelf_newehdr(elf_.get(), like.is_64_bit() ? ELFCLASS64 : ELFCLASS32));
+  const std::unique_ptr<Elf, decltype(&elf_end)> elf(require_libelf(elf_begin(file_.get(), ELF_C_WRITE, nullptr)),
+                                                     elf_end);
+  require_libelf(gelf_newehdr(elf.get(), like.is_64_bit() ? ELFCLASS64 : ELFCLASS32));
+  const auto add = [&](size_t name, u32 type, Bytes bytes) {
+    GElf_Shdr header{.sh_name = static_cast<u32>(name), .sh_type = type};
+    Elf_Scn* section = require_libelf(elf_newscn(elf.get()));
+    gelf_update_shdr(section, &header);
+    *require_libelf(elf_newdata(section)) = {const_cast<u8*>(bytes.data()), ELF_T_BYTE, EV_CURRENT, bytes.size(), 0, 1};
+    return section;
+  };
+  std::string names(1, '\0');
   for (const NamedBytes& section : sections) {
-    if (!section.bytes.empty()) add(section.name, SHT_PROGBITS, section.bytes);
+    if (section.bytes.empty()) continue;
+    add(names.size(), SHT_PROGBITS, section.bytes);
+    names.append(section.name).push_back('\0');
   }
-  Elf_Scn* names = add("", SHT_STRTAB, {});
 
   GElf_Ehdr header;
-  require_libelf(gelf_getehdr(elf_.get(), &header));
+  require_libelf(gelf_getehdr(elf.get(), &header));
   header.e_ident[EI_DATA] = ELFDATA2LSB;
   header.e_version = EV_CURRENT;
   header.e_machine = like.machine();
-  header.e_shstrndx = elf_ndxscn(names);
-  gelf_update_ehdr(elf_.get(), &header);
+  header.e_shstrndx = elf_ndxscn(add(0, SHT_STRTAB, bytes_of(names)));
+  gelf_update_ehdr(elf.get(), &header);
+  if (elf_update(elf.get(), ELF_C_WRITE) < 0) throw BadInput(elf_errmsg(-1));
 }
 
-/// The section of type SHT_STRTAB comes last, and gets the names of all.
-Elf_Scn* SectionSet::add(const std::string& name, u32 type, Bytes bytes) {
-  GElf_Shdr header{.sh_name = static_cast<u32>(names_.size()), .sh_type = type};
-  names_.append(name).push_back('\0');
-  if (type == SHT_STRTAB) bytes = bytes_of(names_);
-  header.sh_size = bytes.size();
-  Elf_Scn* section = require_libelf(elf_newscn(elf_.get()));
-  gelf_update_shdr(section, &header);
-  *require_libelf(elf_newdata(section)) = {const_cast<u8*>(bytes.data()), ELF_T_BYTE, EV_CURRENT, bytes.size(), 0, 1};
-  return section;
+// Newer versions of libdw take only data that libelf has read from a file. So libelf reads one with the first byte of
+// each section, and what it has read is then pointed to the whole.
+SectionSet::SectionSet(const ElfFile& like, const std::vector<NamedBytes>& sections) {
+  std::vector<NamedBytes> starts = sections;
+  for (NamedBytes& section : starts) section.bytes = section.bytes.first(section.bytes.empty() ? 0 : 1);
+  const SectionFile file(like, starts);
+  elf_.reset(require_libelf(elf_begin(file.descriptor(), ELF_C_READ, nullptr)));
+  if (elf_cntl(elf_.get(), ELF_C_FDREAD) != 0) throw BadInput(elf_errmsg(-1));
+  Elf_Scn* read = nullptr;
+  for (const NamedBytes& section : sections) {
+    if (section.bytes.empty()) continue;
+    read = require_libelf(elf_nextscn(elf_.get(), read));
+    for (Elf_Data* data : {elf_rawdata(read, nullptr), elf_getdata(read, nullptr)}) {
+      require_libelf(data)->d_buf = const_cast<u8*>(section.bytes.data());
+      data->d_size = section.bytes.size();
+    }
+  }
 }
 
 Dwarf* SectionSet::dwarf() {
@@ -163,15 +181,7 @@ Dwarf* SectionSet::dwarf() {
   dwarf_.reset(dwarf_begin_elf(elf_.get(), DWARF_C_READ, nullptr));
   if (!dwarf_) throw BadInput(dwarf_errmsg(-1));
   dwarf_new_oom_handler(dwarf_.get(), throw_out_of_memory);
-  // Thousands of binaries may have lines, which is more than the process has descriptors.
-  elf_cntl(elf_.get(), ELF_C_FDDONE);
-  const Descriptor closed(std::move(file_));
   return dwarf_.get();
-}
-
-std::string SectionSet::save() {
-  if (elf_update(elf_.get(), ELF_C_WRITE) < 0) throw BadInput(elf_errmsg(-1));
-  return "/proc/self/fd/" + std::to_string(file_.get());
 }
 
 const char* dwarf_text(Dwarf_Die* die, unsigned attribute) {

@@ -42,8 +42,21 @@ struct NamedBytes {
   Bytes bytes;
 };
 
-/// An ELF file that has just these sections, and the class of `like`. It points to their bytes, and copies none.
+/// An ELF file in memory that has a copy of just these sections, and the class of `like`. Empty ones are left out.
 /// Throws std::runtime_error with the cause.
+class SectionFile {
+ public:
+  SectionFile(const ElfFile& like, const std::vector<NamedBytes>& sections);
+
+  // Both are valid as long as this object.
+  int descriptor() const { return file_.get(); }
+  std::string path() const { return "/proc/self/fd/" + std::to_string(file_.get()); }
+
+ private:
+  Descriptor file_;
+};
+
+/// The same for libdw alone. It points to the sections' bytes, and holds neither a copy nor a descriptor.
 class SectionSet {
  public:
   SectionSet(const ElfFile& like, const std::vector<NamedBytes>& sections);
@@ -51,14 +64,7 @@ class SectionSet {
   /// Valid as long as this object.
   Dwarf* dwarf();
 
-  /// Writes the file out, into memory, and returns a path to it that is valid as long as this object.
-  std::string save();
-
  private:
-  Elf_Scn* add(const std::string& name, u32 type, Bytes bytes);
-
-  Descriptor file_;
-  std::string names_;
   std::unique_ptr<Elf, decltype(&elf_end)> elf_{nullptr, elf_end};
   std::unique_ptr<Dwarf, decltype(&dwarf_end)> dwarf_{nullptr, dwarf_end};
 };

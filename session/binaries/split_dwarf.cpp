@@ -156,11 +156,11 @@ std::optional<SplitDwarf::Parts> SplitDwarf::parts_in_package(DebugSections& pac
 }
 
 std::optional<SplitUnit> SplitDwarf::join(const Skeleton& skeleton, const Parts& parts, SplitFile file) {
-  SectionSet dwo(binary_.file(), {{".debug_info.dwo", parts.info},
-                                  {".debug_abbrev.dwo", parts.abbreviations},
-                                  {".debug_rnglists.dwo", parts.range_lists},
-                                  {".debug_str_offsets.dwo", bytes_of(parts.string_offsets)},
-                                  {".debug_str.dwo", bytes_of(parts.strings)}});
+  const SectionFile dwo(binary_.file(), {{".debug_info.dwo", parts.info},
+                                         {".debug_abbrev.dwo", parts.abbreviations},
+                                         {".debug_rnglists.dwo", parts.range_lists},
+                                         {".debug_str_offsets.dwo", bytes_of(parts.string_offsets)},
+                                         {".debug_str.dwo", bytes_of(parts.strings)}});
   // GNU's form of a skeleton for DWARF 4 serves for the units of DWARF 5 too. Its attributes take two bytes of LEB128.
   const auto low = [](unsigned name) -> u8 { return name | 0x80; };
   constexpr u8 kGnuHigh = DW_AT_GNU_dwo_name >> 7;
@@ -187,7 +187,7 @@ std::optional<SplitUnit> SplitDwarf::join(const Skeleton& skeleton, const Parts&
   ByteWriter body;
   body.put(u16{4}, u32{0}, skeleton.address_size, u8{1}, skeleton.id, static_cast<u32>(skeleton.address_base),
            static_cast<u32>(skeleton.ranges_base));
-  body.append(ByteWriter().put(skeleton.low_pc).str().substr(0, skeleton.address_size)).append(dwo.save()).put('\0');
+  body.append(ByteWriter().put(skeleton.low_pc).str().substr(0, skeleton.address_size)).append(dwo.path()).put('\0');
 
   SplitUnit unit{.file = std::move(file)};
   unit.stand_in = ByteWriter().put(static_cast<u32>(body.str().size())).append(body.str()).vector();
