@@ -103,10 +103,20 @@ struct BranchRun {
   u64 ipc_cycles = 0;
 };
 
+/// The samples of operations in bulk, for a consumer that only counts them: one for each of `kinds` that an operation
+/// has. They have no time, and no place among the batch's other samples.
+struct OperationRun {
+  std::span<const Operation> operations;
+  Task task;
+  i32 cpu = -1;
+  u32 kinds = 0;  ///< OperationKinds
+};
+
 /// Consecutive samples of the merged stream.
 struct Batch {
   std::vector<RawSample> samples;
   std::vector<BranchRun> runs;
+  std::vector<OperationRun> operation_runs;  ///< only with SamplerConfig::operations_in_runs
   std::vector<u64> words;
   std::vector<BranchEntry> branches;
   std::vector<u32> depths;  ///< empty, or one for each edge of the runs; set only for calls and returns
@@ -126,10 +136,12 @@ struct Batch {
     if (std::ranges::find(flows, flow) == flows.end()) flows.push_back(flow);
   }
 
-  bool empty() const { return samples.empty() && runs.empty(); }
+  bool empty() const { return samples.empty() && runs.empty() && operation_runs.empty(); }
 
   /// Roughly the lines that it prints as.
-  size_t weight() const { return samples.size() + weight_of(run_edges) + words.size() + branches.size() / 2; }
+  size_t weight() const {
+    return samples.size() + weight_of(run_edges) + words.size() + branches.size() / 2 + 32 * operation_runs.size();
+  }
   size_t weight_of(size_t edges) const { return branch_filter != 0 ? edges / 8 : edges / 2; }
 
   bool passes(u16 flags) const { return branch_filter == 0 || (flags & branch_filter) != 0; }
@@ -181,6 +193,7 @@ struct Batch {
   void clear() {
     samples.clear();
     runs.clear();
+    operation_runs.clear();
     words.clear();
     branches.clear();
     depths.clear();

@@ -16,7 +16,8 @@ struct SamplerConfig {
   u64 kernel_start = u64{1} << 63;
   std::optional<IpcMeter::Mode> ipc;
   bool depths = false;
-  bool flushes_branches = false;  ///< each break in the trace ends a branch stack, with an instruction sample
+  bool flushes_branches = false;    ///< each break in the trace ends a branch stack, with an instruction sample
+  bool operations_in_runs = false;  ///< it does not go with a period, skipping or branch stacks
 
   bool samples_instructions() const { return itrace.instructions || itrace.cycles; }
   bool follows_calls() const { return depths || itrace.call_chain || itrace.add_call_chain; }

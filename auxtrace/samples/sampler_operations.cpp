@@ -44,6 +44,12 @@ BatchPart append_branch_entries(const Operation& operation, size_t most, std::ve
 
 void Sampler::add_operations(Batch& batch, const Mark& mark) {
   const RawSample common = sample_of(SampleKind::AnyOperation);
+  if (config_.operations_in_runs) {
+    if (!shown_) return;
+    batch.keep(*step_->flow);
+    batch.operation_runs.push_back({(*step_->flow)->operations_of(mark), common.task, common.cpu, asked_kinds_});
+    return;
+  }
   const u64 period = operation_period(config_.itrace);
   for (const Operation& operation : (*step_->flow)->operations_of(mark)) {
     OperationKinds kinds = kinds_of(operation) & asked_kinds_;

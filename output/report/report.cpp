@@ -233,6 +233,7 @@ class ReportSum final : public Aggregation {
           plan(make_plan(session, options, events, sampling.itrace)),
           counts(plan, session.timeline(), events, {session, options.filter}) {
       own_up(session, options, plan, events);
+      sampling.takes_operation_runs = !plan.operations && !plan.branches;
       // With -g none, perf synthesizes no call chains, and so its Children repeat Self. Here --children undoes that.
       const bool as_perf = plan.is_text() && !plan.has_graphs() && !options.children;
       if (as_perf || !plan.uses_chains()) sampling.itrace.call_chain = false;

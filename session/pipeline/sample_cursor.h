@@ -30,6 +30,7 @@ struct SamplingOptions {
 
   /// The consumer only adds samples up: it looks neither at their times nor at the order of different threads.
   bool unordered = false;
+  bool takes_operation_runs = false;  ///< it counts those of a Batch too
 };
 
 /// The kinds of sample that can be synthesized with these options, in perf's order of events.

@@ -41,6 +41,8 @@ SamplerConfig sampler_config(const Session& session, const SamplingOptions& opti
   const TraceTraits traits = session.traits(options.itrace);
   SamplerConfig config{options.itrace, traits.conversion, traits.timed, session.timeline().kernel_start()};
   config.depths = options.depths;
+  config.operations_in_runs = options.takes_operation_runs && operation_period(options.itrace) == 1 &&
+                              options.itrace.skip == 0 && !options.itrace.branch_stack;
   config.flushes_branches = traits.has_trace() && traits.format->flushes_branches && options.itrace.instructions &&
                             options.itrace.branch_stack;
   if ((options.ipc || options.itrace.cycles) && traits.cycle_counts) {
