@@ -8,8 +8,9 @@
 namespace ptdecode {
 namespace {
 
-constexpr u64 kHistoryTailBytes = 1 << 20;  // some millions of instructions
-constexpr u64 kMostBlocksBack = 1 << 20;    // in search of a loop's start
+constexpr u64 kLongestWholeTrace = 2 << 20;   // in bytes; it is quick to decode, and then has whole stacks
+constexpr u64 kHistoryTailBytes = 256 << 10;  // some millions of instructions
+constexpr u64 kMostBlocksBack = 50'000;       // in search of a loop's start
 constexpr unsigned kRowsOfAllThreads = 44;
 constexpr unsigned kLeastRows = 6;
 
@@ -169,13 +170,17 @@ ThreadHistory look_back(const Session& session, Cursor& cursor, const ThreadStop
 
 TraceHistory find_history(const Trace& trace, const HistoryOptions& options) {
   Session& session = session_of(trace);
+  u64 bytes = 0;
+  for (const AuxBuffer& buffer : session.data().aux_buffers()) bytes += buffer.size;
   // A call's extent counts from the start of its thread.
-  const u64 tail_bytes = options.whole || options.decode.call ? 0 : kHistoryTailBytes;
-  CursorOptions range{options.decode, tail_bytes, options.filter.tids, options.time.value_or(kNever)};
+  const bool whole = options.whole || options.decode.call || bytes <= kLongestWholeTrace;
+  CursorOptions range{options.decode, whole ? 0 : kHistoryTailBytes, options.filter.tids,
+                      options.time.value_or(kNever)};
+  range.rough_times = !whole && !options.time && session.traits({}).cycle_accurate;
   Cursor cursor(trace, range);
   std::vector<ThreadStop> stops = find_stops(session, cursor, options.decode, options.filter, options.time);
 
-  TraceHistory history;
+  TraceHistory history{.rough_times = range.rough_times};
   if (options.threads != 0 && stops.size() > options.threads) {
     history.others.assign(stops.begin() + options.threads, stops.end());
     stops.resize(options.threads);

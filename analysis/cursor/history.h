@@ -44,8 +44,9 @@ struct ThreadHistory {
 };
 
 struct TraceHistory {
-  std::vector<ThreadHistory> threads;  ///< as `find_stops` orders them
-  std::vector<ThreadStop> others;      ///< there was no room for these
+  std::vector<ThreadHistory> threads{};  ///< as `find_stops` orders them
+  std::vector<ThreadStop> others{};      ///< there was no room for these
+  bool rough_times = false;              ///< as in CursorOptions
 };
 
 TraceHistory find_history(const Trace& trace, const HistoryOptions& options);

@@ -8,6 +8,10 @@ namespace {
 // A thread's last turns on a cpu may have left no trace, or only the kernel's. Its tail grows until it has so many.
 constexpr u64 kLeastTailInstructions = 2000;
 
+// Every thread and every page costs some whole chunks. This is the usual distance between sync points.
+constexpr u64 kTailChunkBytes = 16 << 10;
+constexpr u64 kTailDistance = 1 << 15;  // a tail is short, so it can afford close checkpoints
+
 std::set<i32> tids_with_enough(const Session& session, const ThreadLogs& logs) {
   std::set<i32> tids;
   for (const auto& [key, log] : logs.by_key) {
@@ -22,7 +26,10 @@ std::set<i32> tids_with_enough(const Session& session, const ThreadLogs& logs) {
 CursorRange choose_range(Session& session, const CursorOptions& options) {
   CursorRange whole{Checkpoints::of(session)};
   if (options.tail_bytes == 0 || whole.checkpoints->final_logs()) return whole;
-  const CursorTuning& tuning = whole.checkpoints->tuning();
+  CursorTuning tuning = whole.checkpoints->tuning();
+  if (tuning.chunk_bytes == 0) tuning.chunk_bytes = kTailChunkBytes;
+  tuning.distance = std::min(tuning.distance, kTailDistance);
+  tuning.page_instructions = std::min(tuning.page_instructions, 2 * kTailDistance);
   const TraceTraits traits = session.traits({});
   const std::vector<Queue> queues = session.format()->queues({.itrace = {}, .chunk_bytes = tuning.chunk_bytes});
   u64 bytes = 0;
@@ -37,7 +44,7 @@ CursorRange choose_range(Session& session, const CursorOptions& options) {
   const u64 last_tick = clamped_tick(traits, until);
   const std::vector<ChunkTimes> times(queues.begin(), queues.end());
   std::map<i32, Itinerary> threads = itineraries(queues, times, traits.timed, last_tick);
-  FlowWindow others{Selection(queues), {}, last_tick};
+  FlowWindow others{Selection(queues), {}, last_tick, options.rough_times};
   const bool user_only = session.data().events()[traits.event].attr.exclude_kernel != 0;
   std::erase_if(threads, [&](const auto& thread) {
     const i32 tid = thread.first;

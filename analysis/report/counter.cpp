@@ -170,34 +170,18 @@ void Counter::count_runs(const Batch& batch) {
   }
 }
 
-void Counter::credit_operations(LikeOperations& like, const OperationRun& run) {
-  for (OperationKinds kinds = like.kinds; kinds != 0; kinds &= kinds - 1) {
-    const Path path = start(events_.index_of(first_kind_of(kinds)), run.task, run.cpu);
-    tally_[extend(path, run.task, like.pc, Role::Self)] += {like.count, like.count};
-  }
-  like = {};
-}
-
-void Counter::count_operation_runs(const Batch& batch) {
-  constexpr unsigned kSlotBits = 12;
-  like_operations_.resize(size_t{1} << kSlotBits);
-  std::vector<u32> used;
-  for (auto run = batch.operation_runs.begin(); run != batch.operation_runs.end(); ++run) {
-    for (const Operation& operation : run->operations) {
-      const OperationKinds kinds = kinds_of(operation) & run->kinds;
-      const u32 slot = mix(0, operation.pc + (u64{kinds} << 24)) >> (64 - kSlotBits);
-      LikeOperations& like = like_operations_[slot];
-      if (like.pc != operation.pc || like.kinds != kinds) [[unlikely]] {
-        if (like.kinds == 0) used.push_back(slot);
-        credit_operations(like, *run);
-        like = {operation.pc, kinds};
+void Counter::count_operation_run(const OperationRun& run) {
+  std::array<Path, std::numeric_limits<OperationKinds>::digits> starts{};
+  OperationKinds started = 0;
+  for (const Operation& operation : run.operations) {
+    for (OperationKinds kinds = kinds_of(operation) & run.kinds; kinds != 0; kinds &= kinds - 1) {
+      const int bit = std::countr_zero(kinds);
+      if ((started >> bit & 1) == 0) {
+        started |= OperationKinds{1} << bit;
+        starts[bit] = start(events_.index_of(first_kind_of(kinds)), run.task, run.cpu);
       }
-      ++like.count;
+      tally_[extend(starts[bit], run.task, operation.pc, Role::Self)] += {1, 1};
     }
-    const auto next = run + 1;
-    if (next != batch.operation_runs.end() && next->task == run->task && next->cpu == run->cpu) continue;
-    for (const u32 slot : used) credit_operations(like_operations_[slot], *run);
-    used.clear();
   }
 }
 
@@ -209,7 +193,7 @@ void Counter::count(const Batch& batch) {
   } else {
     for (const RawSample& sample : batch.samples) count_sample(batch, sample);
   }
-  if (!batch.operation_runs.empty()) count_operation_runs(batch);
+  for (const OperationRun& run : batch.operation_runs) count_operation_run(run);
   if (!plan_.branches && events_.index_of(SampleKind::Branch) >= 0) count_runs(batch);
   if (misses_ > 2 * shortcuts_.size() && shortcuts_.size() < kMostShortcuts) {
     shortcuts_.assign(4 * shortcuts_.size(), {});

@@ -41,18 +41,10 @@ class Counter {
     Path path = 0;
   };
 
-  /// Operations of one task that give the same samples, and are not in the tally yet.
-  struct LikeOperations {
-    u64 pc = 0;
-    u32 kinds = 0;  ///< OperationKinds
-    u32 count = 0;
-  };
-
   void count_sample(const Batch& batch, const RawSample& sample);
   void count_operation(const RawSample& sample, const Operation& operation, u32 event);
   void count_branch_stack(const Batch& batch, const RawSample& sample, u32 event, Path start);
-  void count_operation_runs(const Batch& batch);
-  void credit_operations(LikeOperations& like, const OperationRun& run);
+  void count_operation_run(const OperationRun& run);
   void count_runs(const Batch& batch);
   void credit_blocks(const Batch& batch, const BranchRun& run);
 
@@ -72,9 +64,8 @@ class Counter {
   std::vector<Shortcut> shortcuts_;
   size_t misses_ = 0;
   std::vector<u64> frames_;
-  std::vector<u32> times_taken_;                 ///< by block index
-  std::vector<Edge> taken_;                      ///< an edge for each of those that is not 0
-  std::vector<LikeOperations> like_operations_;  ///< by a hash; empty between batches
+  std::vector<u32> times_taken_;  ///< by block index
+  std::vector<Edge> taken_;       ///< an edge for each of those that is not 0
 };
 
 }  // namespace ptdecode::report

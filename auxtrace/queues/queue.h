@@ -17,6 +17,11 @@ struct QueueOptions {
 
   /// The consumer looks at no time but for those periods, so stamps may be left out. Marks keep their times.
   bool coarse_times = false;
+
+  /// After skipped chunks the clock is guessed, although it may then be some nanoseconds off: see pt/clock_scan.h.
+  bool guesses_clock = false;
+
+  bool counts_operations = false;  ///< the consumer looks only at their addresses, kinds and events
 };
 
 /// The size of chunk that keeps the flows of so many queues within the memory budget. `sync_period` is the

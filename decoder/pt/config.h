@@ -41,8 +41,9 @@ struct Config {
   bool count_cycles = false;  ///< without CYC, chunks then cannot be decoded ahead
   u64 period_ticks =
       1;  ///< the length of the time periods that the flow's clocks are for, a power of two; 0 for no clocks
-  bool coarse_times = false;  ///< leave out most stamps but those near the end of a period; not with `count_cycles`
-  bool hot_loop = true;       ///< tests compare it with the interpreter
+  bool coarse_times = false;   ///< leave out most stamps but those near the end of a period; not with `count_cycles`
+  bool guesses_clock = false;  ///< after skipped chunks, in place of `scan_clock`
+  bool hot_loop = true;        ///< tests compare it with the interpreter
   u64 chunk_bytes = 64 << 10;
 
   /// With address filters: whether tracing stops at an address, which lies in the mapping if there is one.

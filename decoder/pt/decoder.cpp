@@ -50,7 +50,7 @@ class Decoder final : public ChunkDecoder {
     const State start;
     const State* const known = last != nullptr ? static_cast<const State*>(last) : &start;
     const bool clock_remembers = config_.cyc && config_.depth != Depth::Psbs;
-    return guess_and_decode(chunk, clock_remembers ? known : nullptr, builder, flow);
+    return guess_and_decode(chunk, clock_remembers && !config_.guesses_clock ? known : nullptr, builder, flow);
   }
 
   Excerpt excerpt(u64 begin, u64 end) const override { return excerpt_of(stream_, begin, end); }

@@ -105,7 +105,7 @@ class MarkWriter {
       mark.payload = Flow::kOneOperation | flow_.operations.size();
     }
     Operation& added = flow_.operations.emplace_back(operation);
-    if (operation.is_memory()) find_source(added, options_.source_codes);
+    if (options_.finds_sources && operation.is_memory()) find_source(added, options_.source_codes);
   }
 
   void error(ErrorCode code, u64 position) {

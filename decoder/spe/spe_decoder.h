@@ -22,6 +22,7 @@ struct Options {
   bool by_context_packets = false;
 
   bool in_runs = false;  ///< operations of one task share a mark, and so the first one's time
+  bool finds_sources = true;
   RecordFilter filter{};
 };
 

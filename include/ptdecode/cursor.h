@@ -27,6 +27,10 @@ struct CursorOptions {
   // With `tail_bytes`: other threads, and what ran after this time, may be left out.
   std::vector<int> tids{};
   std::uint64_t until = UINT64_MAX;
+
+  /// With `tail_bytes`: times may be some nanoseconds off. Exact ones of Intel PT with cycle counts take a reading of
+  /// all earlier timing packets.
+  bool rough_times = false;
 };
 
 struct CursorThread {

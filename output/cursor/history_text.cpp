@@ -46,8 +46,9 @@ class HistoryText {
     return text + (count > kMostNamedThreads ? " ...\n" : "\n");
   }
 
-  static std::string heading(const ThreadStop& stop) {
-    const std::string time = stop.time != 0 ? " at " + seconds_text(stop.time) : "";
+  std::string heading(const ThreadStop& stop) const {
+    const std::string time =
+        stop.time != 0 ? (history_.rough_times ? " at about " : " at ") + seconds_text(stop.time) : "";
     const std::string count = stop.thread.whole ? fmt::format(", after {} instructions", stop.position + 1) : "";
     return fmt::format("{} {}{}{}\n", thread_in_prose(stop.thread), stop.at_end ? "ends" : "is here", time, count);
   }

@@ -108,6 +108,7 @@ std::vector<Queue> PtFormat::queues(const QueueOptions& options) const {
   config.timed = timed(options.itrace);
   config.count_cycles = options.count_cycles;
   config.period_ticks = options.period_ticks;
+  config.guesses_clock = options.guesses_clock;
   config.coarse_times = options.coarse_times && !options.count_cycles;
   config.chunk_bytes = chunk_bytes_for(options, all.size(), info_.psb_period);
   config.depth = static_cast<pt::Depth>(std::max<u8>(options.itrace.quick, info_.has_tnt ? 0 : 1));

@@ -119,6 +119,7 @@ class SpeFormat final : public TraceFormat {
     spe::Options decoding{.chunk_bytes = chunk_bytes_for(options, queues_.size()),
                           .timed = traits(options.itrace).timed,
                           .in_runs = options.coarse_times,
+                          .finds_sources = !options.counts_operations,
                           .filter = filter_for(asked_kinds(options.itrace))};
 
     std::vector<Queue> queues;

@@ -19,6 +19,7 @@ struct FlowWindow {
   Selection chunks;
   std::map<i32, u64> first_ticks{};  ///< by tid: its earlier steps are left out, since some after them are not decoded
   u64 last_tick = kNever;
+  bool guesses_clock = false;  ///< as in QueueOptions
 };
 
 /// The default is the start of the whole trace. It holds only for the QueueOptions with which it was made.

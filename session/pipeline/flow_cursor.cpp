@@ -10,8 +10,10 @@ namespace ptdecode {
 namespace {
 
 std::vector<Queue> open_queues(const Session& session, const FlowOptions& options) {
-  return options.decode_trace && session.format() != nullptr ? session.format()->queues(options.queues)
-                                                             : std::vector<Queue>{};
+  if (!options.decode_trace || session.format() == nullptr) return {};
+  QueueOptions queues = options.queues;
+  queues.guesses_clock |= options.from != nullptr && options.from->window && options.from->window->guesses_clock;
+  return session.format()->queues(queues);
 }
 
 /// A call is found by counting its thread's instructions, so every step before it is needed, and none as a slice.

@@ -76,6 +76,7 @@ FlowOptions SampleStream::cursor_options(const Selection* chunks, Sampling sampl
   FlowOptions flow = flow_options(options_);
   flow.chunks = chunks;
   flow.queues.period_ticks = config_.samples_instructions() ? config_.period().ticks() : 0;
+  flow.queues.counts_operations = options_.takes_operation_runs;
   flow.queues.coarse_times = !needs_times(session_, options_);
   flow.order = flow.queues.coarse_times ? MergeOrder::ByThread : MergeOrder::ByTime;
 

@@ -303,6 +303,19 @@ TEST(History, LooksBackFromACallOrATime) {
   EXPECT_THROW(history_of(open_case("pt-thread"), {.time = 1}), CannotAnswer);
 }
 
+TEST(Cursor, RoughTimesAreCloseAndChangeNoInstruction) {
+  Cursor exact(open_finely("pt-cyc"), {.tail_bytes = 4000});
+  Cursor rough(open_finely("pt-cyc"), {.tail_bytes = 4000, .rough_times = true});
+  const CursorThread thread = exact.threads().at(0);
+  ASSERT_FALSE(thread.whole);
+  ASSERT_TRUE(exact.seek(thread.id, thread.instructions - 1));
+  ASSERT_TRUE(rough.seek(thread.id, rough.threads().at(0).instructions - 1));
+  EXPECT_NEAR(static_cast<i64>(rough.place().time - exact.place().time), 0, 20);
+  do {
+    ASSERT_EQ(rough.place().address, exact.place().address);
+  } while (rough.back() && exact.back());
+}
+
 TEST(ProcessImage, HasTheProgramOfTheLastExec) {
   RecordingBuilder recording;
   recording.intel_pt().thread(7).at(10).comm("launcher").mmap(0x1000, 0x1000, "/bin/launcher");

@@ -6,7 +6,7 @@ import {nameButton} from './names.js';
 /** @typedef {import('./view.js').View} View */
 
 const MOST_NEIGHBOURS_SHOWN = 4;
-const MOST_NEIGHBOURS_FOLDED = 100;
+const MOST_NEIGHBOURS_FOLDED = 40;
 
 /** @param {View} view @param {'Callers' | 'Callees'} side @param {number} total the function's */
 function neighbourList(view, side, total) {

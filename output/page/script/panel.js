@@ -170,7 +170,8 @@ export function drawPanel(view) {
   const panel = byId('panel');
   const {chosen, change, state} = view;
   const subject = `${state.function}\n${state.binary}`;
-  const scrolled = panel.dataset.subject === subject ? panel.scrollTop : 0;
+  const wasScrolled = panel.scrollTop;
+  const scrolled = panel.dataset.subject === subject ? wasScrolled : 0;
   if (chosen < 0) {
     fill(
       panel,
@@ -196,5 +197,5 @@ export function drawPanel(view) {
     fill(panel, functionHeading(view), change ? changeSections(view, change) : functionSections(view));
   }
   panel.dataset.subject = subject;
-  panel.scrollTop = scrolled;
+  if (wasScrolled !== 0) panel.scrollTop = scrolled; // which forces a layout
 }

@@ -13,7 +13,7 @@ import {labelOf} from './view.js';
  */
 
 /** A long function is shown around its hottest row, and grows on request. */
-const CODE_ROWS_AT_ONCE = 120;
+const CODE_ROWS_AT_ONCE = 40;
 
 /** @param {View} view @param {SourceData} source @returns {CodeRow[]} */
 function sourceRows({run, names, weight, inlines}, {lines}) {

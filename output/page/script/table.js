@@ -112,11 +112,22 @@ export function drawFunctionTable({state, matches, chosen}, columns, all, usualS
 
   const box = byId('functions');
   const listing = `${sort} ${page} ${state.search}`;
-  const scrolled = box.dataset.listing === listing ? box.scrollTop : 0;
+  const content = `${listing} ${state.run} ${state.threads} ${state.inline} ${state.weight}`;
+  if (box.dataset.content === content) {
+    // Only the choice has changed, and to lay the table out anew is slow.
+    box.querySelectorAll('tbody tr').forEach((row, index) => {
+      if (shown[index].name === chosen) row.setAttribute('aria-current', 'true');
+      else row.removeAttribute('aria-current');
+    });
+    return;
+  }
+  box.dataset.content = content;
+  const wasScrolled = box.scrollTop;
+  const scrolled = box.dataset.listing === listing ? wasScrolled : 0;
   fill(
     box,
     table(columns, shown, item => item.name === chosen, sort),
   );
   box.dataset.listing = listing;
-  box.scrollTop = scrolled;
+  if (wasScrolled !== 0) box.scrollTop = scrolled; // which forces a layout
 }

@@ -9,6 +9,12 @@ import {labelOf} from './view.js';
 
 const SLICE_HEIGHT = 19;
 
+/** Those that a lane shows before it is scrolled. */
+const FIRST_SLICE_ROWS = 8;
+
+/** Of the full width: about a pixel. */
+const NARROWEST_SLICE = 1 / 500;
+
 /** Past this ratio, the typical call could not be read on the slow one's scale. */
 const MOST_ON_ONE_SCALE = 6;
 
@@ -20,31 +26,35 @@ export const callNumber = ({id}) => id.slice(id.lastIndexOf('#'));
  * @param {string} caption @param {string} remark
  */
 function lane({run, names, timed}, call, span, caption, remark) {
-  const slices = [];
-  let deepest = 0;
-  for (let at = 0; at < call.slices.length; at += 4) {
-    const [depth, index, start, length] = call.slices.slice(at, at + 4);
-    const name = names[index];
-    deepest = Math.max(deepest, depth);
-    slices.push(
-      make(
-        'div',
-        {
-          class: name[1] ? 'slice' : 'slice absent',
-          title: `${name[0]}: ${quantity(length, timed)}, from ${duration(start, timed)}`,
-          style:
-            `left:${(100 * start) / span}%;width:${(100 * length) / span}%;top:${depth * SLICE_HEIGHT}px;` +
-            `background-color:${colourOf(tintOf(run, name))}`,
-          onclick: name[1] ? () => chooseFunction(name) : undefined,
-        },
-        length > span / 25 && labelOf(name),
-      ),
-    );
-  }
+  const all = Array.from({length: call.slices.length / 4}, (_, index) => call.slices.slice(4 * index, 4 * index + 4));
+  const slices = all.filter(([, , , length]) => length >= span * NARROWEST_SLICE);
+  const leftOut = call.slices_left_out + all.length - slices.length;
+  const rows = slices.reduce((most, [depth]) => Math.max(most, depth + 1), 1);
+  /** @param {number} first @param {number} end */
+  const drawRows = (first, end) =>
+    slices
+      .filter(([depth]) => depth >= first && depth < end)
+      .map(([depth, index, start, length]) =>
+        make(
+          'div',
+          {
+            class: names[index][1] ? 'slice' : 'slice absent',
+            title: `${names[index][0]}: ${quantity(length, timed)}, from ${duration(start, timed)}`,
+            style:
+              `left:${(100 * start) / span}%;width:${(100 * length) / span}%;top:${depth * SLICE_HEIGHT}px;` +
+              `background-color:${colourOf(tintOf(run, names[index]))}`,
+            onclick: names[index][1] ? () => chooseFunction(names[index]) : undefined,
+          },
+          length > span / 25 && labelOf(names[index]),
+        ),
+      );
+  const extent = make('div', {style: `height:${rows * SLICE_HEIGHT}px`}, drawRows(0, FIRST_SLICE_ROWS));
+  const scroller = make('div', {class: 'slices'}, extent);
+  scroller.addEventListener('scroll', () => extent.append(...drawRows(FIRST_SLICE_ROWS, rows)), {once: true});
   const remarks = [
     remark,
     call.lost !== 0 && 'spans a gap, so it may be several calls',
-    call.slices_left_out !== 0 && `${counted(call.slices_left_out, 'shorter frame')} left out`,
+    leftOut !== 0 && `${counted(leftOut, 'shorter frame')} left out`,
   ];
   return make(
     'figure',
@@ -56,7 +66,7 @@ function lane({run, names, timed}, call, span, caption, remark) {
       make('b', {}, quantity(call.duration, timed)),
       make('span', {}, remarks.filter(Boolean).join('; ')),
     ),
-    make('div', {class: 'slices'}, make('div', {style: `height:${(deepest + 1) * SLICE_HEIGHT}px`}, slices)),
+    scroller,
   );
 }
 
