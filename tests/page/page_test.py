@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 from collections import Counter
 from pathlib import Path
@@ -266,8 +267,10 @@ def test_an_incomplete_trace_is_warned_of_on_top(page, case, remedy):
 
 
 def test_missing_binaries_come_first(page, tmp_path):
-    options = ("--symfs", str(tmp_path), "--format", "html", "-o", "-")
-    page.show(ptdecode("export", recording("pt-multi"), "--binaries", BUILD / "corpus/symfs/opt/demo", *options))
+    missing = shutil.ignore_patterns("libfirst.so", "libsecond.so", "raytrace")
+    shutil.copytree(SYMFS[1], tmp_path / "symfs", ignore=missing)
+    options = ("--symfs", str(tmp_path / "symfs"), "--format", "html", "-o", "-")
+    page.show(ptdecode("export", recording("pt-multi"), *options))
     assert re.fullmatch(r"\d+ binaries are missing .*, so the trace is incomplete.*", page.text(".warning h2"))
     page.show(ptdecode("export", "testdata/demo/perf.data", *options))
     assert re.fullmatch("1 binary is missing .*, so nothing of the trace could be shown", page.text(".warning h2"))
