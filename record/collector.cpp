@@ -73,6 +73,9 @@ void Collector::read_records() {
       rest = rest.subspan(size);
     }
   }
+  // A full disk can cut a batch anywhere, and a sample's name and mappings may be in another cpu's ring.
+  file_.add_records(batch_samples_);
+  batch_samples_.clear();
 }
 
 void Collector::take(Bytes bytes, RingState& ring) {
@@ -94,7 +97,8 @@ void Collector::write_switches(SwitchBacklog& switches) { file_.add_records(byte
 void Collector::take_sample(const Record& record, Bytes bytes) {
   if (!plan_.snapshots) {
     ++summary_.samples;
-    return file_.add_records(bytes);
+    batch_samples_.insert(batch_samples_.end(), bytes.begin(), bytes.end());
+    return;
   }
   if (record.event >= 0 && plan_.events[record.event].role == PlannedEvent::Role::Trigger)
     calls_.push_back(record.time);

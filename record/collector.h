@@ -58,6 +58,7 @@ class Collector {
   SampleBacklog samples_;
   std::vector<u64> calls_;  ///< the times of triggers that have no snapshot yet
   std::vector<u8> records_;
+  std::vector<u8> batch_samples_;  ///< they follow the other records of their batch
 };
 
 }  // namespace ptdecode::recorder

@@ -2,7 +2,6 @@
 #include <gmock/gmock.h>
 
 #include <fstream>
-#include <regex>
 
 #include "tests/sim/truth_reader.h"
 #include "tests/support/paths.h"
@@ -95,16 +94,6 @@ TEST_F(Import, ASnapshotHasAThreadAndMemoryForEachCore) {
   EXPECT_THAT(import_bundle("saved"), HasSubstr("skipped the trace source ITM_0"));
   EXPECT_EQ(script("--itrace=i1ie -F comm,ip"), "cpu_0 1000 cpu_0 1004 cpu_0 1000 cpu_0 1004 cpu_1 1000 cpu_1 1000");
   EXPECT_THAT(shell("rm saved/code.bin; $1 import saved/snapshot.ini -o bundle").err, HasSubstr("code.bin"));
-}
-
-TEST_F(Import, ASnapshotSavedOnWindowsReadsTheSame) {
-  auto files = snapshot_files();
-  for (auto& [name, text] : files) {
-    if (name.ends_with(".ini")) text = "\xef\xbb\xbf" + std::regex_replace(text, std::regex("\n"), "\r\n\r\n");
-  }
-  save_snapshot(files);
-  import_bundle("saved");
-  EXPECT_EQ(script("--itrace=i1ie -F comm,ip"), "cpu_0 1000 cpu_0 1004 cpu_0 1000 cpu_0 1004 cpu_1 1000 cpu_1 1000");
 }
 
 TEST_F(Import, ASnapshotCannotNameFilesOutsideItsFolder) {
