@@ -14,7 +14,8 @@ if(PTDECODE_WERROR)
 endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   add_compile_options(-Wno-restrict)  # GCC 12 bug 105329: false alarms in std::string
-  add_compile_options(-Wno-subobject-linkage)  # compiling by folder makes GCC take source files for headers
+  # Compiling by folder makes GCC take source files for headers.
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-subobject-linkage>)
 endif()
 if(PTDECODE_SANITIZE)
   add_compile_options(-O1 -g1 -fsanitize=${PTDECODE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
