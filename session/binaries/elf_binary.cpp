@@ -80,7 +80,7 @@ SymbolList ElfBinary::load_symbols() const {
 
 Symbol ElfBinary::symbol(u64 offset) const {
   if (symbols().size() == 0) miss();
-  return plt().correct(offset, symbols().find(offset));
+  return plt().correct(offset, symbols());
 }
 
 const FunctionTable& ElfBinary::function_table() const {

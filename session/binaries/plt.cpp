@@ -188,10 +188,10 @@ Symbol symbol_for(const PltStub& stub) {
   return {stub.start, stub.end, names_callee(stub.name) ? std::string_view(stub.name) : "[header]@plt"};
 }
 
-/// perf has no name for the shared code or for an indirect function. That is not wrong, so its text stays.
-bool is_only_nameless(const Symbol& perfs, const PltStub& stub) {
+/// perf has no name for the shared code, nor for an indirect function. That is not wrong.
+bool fits(const Symbol& perfs, const PltStub& stub) {
   if (!names_callee(stub.name)) return !perfs;
-  return stub.is_indirect && perfs.name == kStubEnding && perfs.start == stub.start;
+  return perfs.start == stub.start && perfs.name == (stub.is_indirect ? kStubEnding : std::string_view(stub.name));
 }
 
 }  // namespace
@@ -211,12 +211,18 @@ const std::vector<PltStub>& Plt::stubs() const {
 
 bool Plt::names_any_callee() const { return std::ranges::any_of(stubs(), names_callee, &PltStub::name); }
 
-Symbol Plt::correct(u64 offset, const Symbol& perfs) const {
+bool Plt::is_right_in(const SymbolTable& symbols) const {
+  return perf_is_right_.get([&] {
+    return std::ranges::all_of(stubs(), [&](const PltStub& stub) { return fits(symbols.find(stub.start), stub); });
+  });
+}
+
+Symbol Plt::correct(u64 offset, const SymbolTable& symbols) const {
   const auto holds = [&](const ElfSection* section) { return offset - section->offset < section->size; };
   // perf goes by the order of the relocations, which is better than nothing only in a layout that we cannot read.
-  if (std::ranges::none_of(sections_, holds) || !names_any_callee()) return perfs;
-  const PltStub& stub = std::ranges::upper_bound(stubs(), offset, {}, &PltStub::start)[-1];
-  return is_only_nameless(perfs, stub) ? perfs : symbol_for(stub);
+  if (std::ranges::none_of(sections_, holds) || !names_any_callee() || is_right_in(symbols))
+    return symbols.find(offset);
+  return symbol_for(std::ranges::upper_bound(stubs(), offset, {}, &PltStub::start)[-1]);
 }
 
 std::vector<Symbol> Plt::correct(std::vector<Symbol> perfs) const {

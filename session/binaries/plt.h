@@ -3,6 +3,7 @@
 #include "session/binaries/binary.h"
 #include "session/binaries/elf_file.h"
 #include "session/binaries/lazy.h"
+#include "session/binaries/symbol_table.h"
 
 namespace ptdecode {
 
@@ -24,19 +25,22 @@ class Plt {
   /// In order. They cover all of the sections.
   const std::vector<PltStub>& stubs() const;
 
-  /// `perfs`, the symbol that perf finds at `offset`, unless perf misnames or misses a stub there.
-  Symbol correct(u64 offset, const Symbol& perfs) const;
+  /// The stub at `offset` if perf gets this PLT wrong, and otherwise what perf finds there in `symbols`, which must be
+  /// the same in each call.
+  Symbol correct(u64 offset, const SymbolTable& symbols) const;
 
   /// The same for all symbols of the binary, in order of offset.
   std::vector<Symbol> correct(std::vector<Symbol> perfs) const;
 
  private:
   bool names_any_callee() const;
+  bool is_right_in(const SymbolTable& symbols) const;
 
   const ElfFile* file_;
   const ElfFile* names_;
   std::vector<const ElfSection*> sections_;
   Lazy<std::vector<PltStub>> stubs_;
+  Lazy<bool> perf_is_right_;
 };
 
 }  // namespace ptdecode

@@ -220,11 +220,15 @@ TEST_F(Symbols, StubsOfIndirectFunctionsAreNamed) {
           "static void quick(void) {}\nstatic void* choose(void) { return quick; }\n"
           "static void work(void) __attribute__((ifunc(\"choose\")));\nint main(void) { work(); }\n",
           "gcc -o choice");
-  const auto binary = open_binary(at("choice"));
-  const std::vector<Function> functions = binary->functions();
-  const auto stub = std::ranges::find(functions, "work@plt", &Function::name);
-  ASSERT_NE(stub, functions.end());
-  EXPECT_EQ(binary->symbol(stub->start).name, "@plt") << "which is perf's text, and not wrong";
+  shell("aarch64-linux-gnu-gcc -shared -nostdlib choice.c -o choice.so");
+  const auto symbol_of_stub = [&](const std::string& name) {
+    const auto binary = open_binary(at(name));
+    const std::vector<Function> functions = binary->functions();
+    const auto stub = std::ranges::find(functions, "work@plt", &Function::name);
+    return stub != functions.end() ? std::string(binary->symbol(stub->start).name) : "no such function";
+  };
+  EXPECT_EQ(symbol_of_stub("choice"), "work@plt") << "perf misses .plt.got";
+  EXPECT_EQ(symbol_of_stub("choice.so"), "@plt") << "perf's text, since nothing in it is wrong";
 }
 
 TEST_F(Symbols, ThreadsShareOneCopyOfEachName) {
