@@ -12,7 +12,7 @@ target_include_directories(ptdecode_output SYSTEM PRIVATE ${CAPSTONE_INCLUDE_DIR
 ptdecode_header_view(front output/dump.h output/output_file.h output/script/field_names.h
   analysis/common/function_name.h output/file_content.h
   output/import.h
-  analysis/common/split.h analysis/common/suggestions.h session/bus_errors.h session/text_file.h)
+  analysis/common/split.h analysis/common/suggestions.h session/bus_errors.h session/phrases.h session/text_file.h)
 add_library(ptdecode_front INTERFACE)
 target_link_libraries(ptdecode_front INTERFACE ptdecode_front_headers ptdecode_public_headers fmt::fmt
   $<LINK_ONLY:ptdecode_output>)

@@ -2,6 +2,7 @@
 
 #include "output/text/json.h"
 #include "ptdecode/check.h"
+#include "session/phrases.h"
 
 namespace ptdecode {
 namespace {
@@ -97,7 +98,7 @@ void add_recording(Sheet& sheet, const Result::Recording& recording) {
 void add_trace(Sheet& sheet, const Result& result) {
   if (result.trace_bytes == 0) return sheet.add("Trace", "none; record with -e intel_pt//, intel_bts// or cs_etm//");
   const std::uint64_t queues = result.recording.queues;
-  sheet.add("Trace", fmt::format("{} bytes in {} queue{}", result.trace_bytes, queues, queues == 1 ? "" : "s"));
+  sheet.add("Trace", fmt::format("{} bytes in {}", result.trace_bytes, counted(queues, "queue")));
   // Rounded down, so that only the whole is 100%.
   const std::uint64_t share = (result.trace_bytes - result.lost_bytes) * 10000 / result.trace_bytes;
   const std::string found = result.operations != 0 ? fmt::format("{} sampled operations", result.operations)

@@ -6,6 +6,7 @@
 
 #include "decoder/flow/flow_text.h"
 #include "output/output_file.h"
+#include "session/phrases.h"
 #include "session/pipeline/flow_cursor.h"
 
 namespace ptdecode {
@@ -109,7 +110,7 @@ void dump_queues(const PerfData& data, Lines& lines) {
 
 std::string describe(const Step& step, Blocks blocks, const TraceTraits& traits) {
   const u64 ns = traits.timed && step.time != 0 ? traits.conversion.to_ns(step.time) : 0;
-  const std::string prefix = fmt::format("q{} {}.{:09} ", step.queue, ns / 1000000000, ns % 1000000000);
+  const std::string prefix = fmt::format("q{} {} ", step.queue, seconds_text(ns));
   if (step.kind == Step::Kind::Mark) return prefix + describe(*step.mark, **step.flow);
   std::string text;
   for (const Edge edge : std::span(step.stretch.begin, step.stretch.end)) {

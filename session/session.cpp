@@ -16,7 +16,7 @@ Session::Session(std::unique_ptr<PerfData> data, SearchPaths paths)
   troubles_ = data_->troubles();
   if (const u64 lost = count_lost_records(*data_); lost != 0) {
     warn({Trouble::Kind::Lost, fmt::format("the kernel dropped {} records, so threads and mappings may be wrong", lost),
-          "record with a larger buffer (perf record -m)"});
+          "record with a larger buffer (-m)"});
   }
   if (timeline_.has_guests() && data_->aux_info() && data_->aux_info()->type != perf_file::kAuxIntelPt) {
     warn("the recording has guest (virtual machine) records; guest code is not decoded");

@@ -1,4 +1,4 @@
-// The one reader of text that people may have saved: lists, PC samples, perf maps and kallsyms.
+// The one reader of text that people may have saved: lists, PC samples, perf maps, kallsyms and source files.
 //
 // Such text is UTF-8. Other bytes are kept as they are, because a name must equal the bytes of its symbol.
 #pragma once

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "ptdecode/errors.h"
+#include "session/phrases.h"
 #include "tools/choice.h"
 #include "tools/saved_stacks.h"
 #include "tools/terminal.h"
@@ -115,10 +116,8 @@ class Calls final : public Command {
     if (open.guests.code) line += " --guest-code";
     add("--call", call.short_id);
     if (call.id.empty()) {
-      const auto seconds = [](std::uint64_t ns) {
-        return fmt::format("{}.{:09}", ns / 1'000'000'000, ns % 1'000'000'000);
-      };
-      line += fmt::format(" --tid {} --time {},{}", call.tid, seconds(call.times.first), seconds(call.times.last));
+      line += fmt::format(" --tid {} --time {},{}", call.tid, seconds_text(call.times.first),
+                          seconds_text(call.times.last));
     }
     print("Look closer: " + printable(line) + " --call-trace\n");
   }

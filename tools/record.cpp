@@ -12,6 +12,7 @@
 #include "analysis/common/function_name.h"
 #include "ptdecode/bundle.h"
 #include "ptdecode/errors.h"
+#include "session/phrases.h"
 #include "tools/command.h"
 #include "tools/record_destination.h"
 #include "tools/record_probe.h"
@@ -45,10 +46,6 @@ std::string ring_size_text(std::uint64_t bytes) {
 std::string amount_text(std::uint64_t bytes) {
   return bytes >= 1 << 20 ? fmt::format("{:.1f} MiB", static_cast<double>(bytes) / (1 << 20))
                           : fmt::format("{} KiB", (bytes + 1023) >> 10);
-}
-
-std::string count_text(std::uint64_t count, std::string_view thing) {
-  return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
 }
 
 std::vector<std::string_view> choose_live_functions(std::string_view pattern, std::span<const std::string_view> names) {
@@ -218,8 +215,8 @@ class MakeRecording final : public Command {
     if (has_trace)
       contents.push_back(summary.trace_bytes != 0 ? amount_text(summary.trace_bytes) + " of trace" : "no trace");
     if (!has_trace || summary.samples > summary.calls)
-      contents.push_back(count_text(summary.samples - summary.calls, "sample"));
-    const std::string triggers = options_.snapshots.enabled ? " before " + count_text(summary.triggers, "trigger") : "";
+      contents.push_back(counted(summary.samples - summary.calls, "sample"));
+    const std::string triggers = options_.snapshots.enabled ? " before " + counted(summary.triggers, "trigger") : "";
     if (!options_.snapshots.functions.empty() && summary.calls == 0) {
       complain(fmt::format("{} was never called", fmt::join(options_.snapshots.functions, " or ")));
     }
@@ -236,25 +233,25 @@ class MakeRecording final : public Command {
     constexpr std::uint64_t kGrowth = 4;
     if (lost.records != 0) {
       complain(fmt::format("lost {} because a buffer was full; record with a larger one (-m {}), or a lower -F",
-                           count_text(lost.records, "record"), ring_size_text(kGrowth * rings.data)));
+                           counted(lost.records, "record"), ring_size_text(kGrowth * rings.data)));
     }
     if (lost.trace_stretches != 0) {
       complain(
           fmt::format("lost trace {} because a buffer was full; record with a larger one (-m ,{}), onto a faster "
                       "disk, or less of it (--snapshot, --filter)",
-                      count_text(lost.trace_stretches, "time"), ring_size_text(kGrowth * rings.aux)));
+                      counted(lost.trace_stretches, "time"), ring_size_text(kGrowth * rings.aux)));
     }
     if (lost.partial_traces != 0) {
       complain(fmt::format("the hardware left gaps in the trace {}; some cpus do so while they host a virtual machine",
-                           count_text(lost.partial_traces, "time")));
+                           counted(lost.partial_traces, "time")));
     }
     if (lost.throttles != 0) {
       complain(fmt::format("the kernel paused sampling {} because it took too long; use a lower -F or a higher -c",
-                           count_text(lost.throttles, "time")));
+                           counted(lost.throttles, "time")));
     }
     if (lost.threads != 0) {
       complain(fmt::format("{} that started later got no buffer, and {} not recorded; attach with -p once all run",
-                           count_text(lost.threads, "thread"), lost.threads == 1 ? "was" : "were"));
+                           counted(lost.threads, "thread"), lost.threads == 1 ? "was" : "were"));
     }
   }
 

@@ -42,8 +42,8 @@ void sort_rows(std::vector<FunctionCalls>& rows, CallOrder order) {
 }
 
 /// What some recordings have given.
-struct Measurement {
-  void merge(const Measurement& other) {
+struct MeasuredCalls {
+  void merge(const MeasuredCalls& other) {
     table.merge(other.table);
     if (other.fit > fit) {
       fit = other.fit;
@@ -122,7 +122,7 @@ class CallSum final : public Aggregation {
   }
 
  private:
-  using Part = std::shared_ptr<Measurement>;
+  using Part = std::shared_ptr<MeasuredCalls>;
 
   void commit(const Part& part) {
     if (!sum_) {
@@ -142,7 +142,7 @@ class CallSum final : public Aggregation {
     if (limit_) limit_->check_unit(tracker->timed());
     if (!tracker->timed())
       setting.session.warn("the trace has no timestamps, so durations are counted in instructions");
-    part = std::make_shared<Measurement>(Measurement{setting.no_calls(), tracker->timed()});
+    part = std::make_shared<MeasuredCalls>(MeasuredCalls{setting.no_calls(), tracker->timed()});
     return tracker;
   }
 

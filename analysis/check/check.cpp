@@ -4,6 +4,7 @@
 
 #include "analysis/check/verify.h"
 #include "analysis/common/slicer.h"
+#include "session/phrases.h"
 #include "session/pipeline/flow_cursor.h"
 
 namespace ptdecode {
@@ -76,10 +77,11 @@ CheckResult::Binary from_problem(const BinaryProblem& problem) {
           problem.cause, problem.remedy};
 }
 
-const char* misfit_remedy(const Binary& binary) {
+std::string misfit_remedy(const Binary& binary) {
   if (binary.name().starts_with("[guest.")) return "supply a copy of the guest's kcore, beside --guestkallsyms FILE";
-  if (binary.path().ends_with("/kcore")) return "record with perf record --kcore, after all its code has been loaded";
-  if (binary.is_kernel()) return "a kernel patches itself, so record with perf record --kcore";
+  if (binary.path().ends_with("/kcore"))
+    return fmt::format("{}, after all its code has been loaded", kRecordKernelCode);
+  if (binary.is_kernel()) return fmt::format("a kernel patches itself, so {}", kRecordKernelCode);
   if (binary.short_name().starts_with("jitted-") && binary.path().empty()) {
     return "have the JIT compiler log every change of its code, on the recording's clock";
   }

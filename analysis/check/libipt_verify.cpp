@@ -24,10 +24,10 @@ struct Outcomes {
 
 /// Steps libipt along with our flow of one queue. All that libipt takes from the flow is the task whose code to read
 /// and, after an error, the PSB at which to meet again: decoders are free in how they recover before that.
-class Comparison {
+class LibiptComparer {
  public:
-  Comparison(Session& session, const Queue& queue, const PtFormat::QueueParts& parts, bool truncated,
-             Outcomes& outcomes)
+  LibiptComparer(Session& session, const Queue& queue, const PtFormat::QueueParts& parts, bool truncated,
+                 Outcomes& outcomes)
       : stream_(parts.stream),
         ours_(session.blocks(), *queue.decoder),
         theirs_(parts.stream, *parts.context, session.data().features().cpuid),
@@ -157,7 +157,7 @@ CheckResult::Verification verify_with_libipt(Session& session, const std::vector
   const bool truncated = has_truncated_trace(session.data());
   Outcomes outcomes;
   for (size_t queue = 0; queue < queues.size() && !result.disagreement; ++queue) {
-    result.disagreement = Comparison(session, queues[queue], parts[queue], truncated, outcomes).run();
+    result.disagreement = LibiptComparer(session, queues[queue], parts[queue], truncated, outcomes).run();
     if (!result.disagreement) continue;
     result.disagreement->queue = queue;
     result.disagreement->cpu = queues[queue].cpu;

@@ -36,8 +36,8 @@ std::string cause_of_skipping(const std::exception_ptr& failure) {
 }
 
 /// One recording, from its opening to its commit.
-struct Measurement {
-  ~Measurement() { cancel = true; }
+struct OpenRecording {
+  ~OpenRecording() { cancel = true; }
 
   std::string path;
   unsigned cpus = 1;
@@ -91,12 +91,12 @@ class SetReader {
   /// One cpu more than there are is handed out, since a measurement that is done waits for the commits before it.
   bool has_room_for(unsigned cpus) const {
     unsigned taken = cpus;
-    for (const Measurement& other : started_) taken += other.cpus;
+    for (const OpenRecording& other : started_) taken += other.cpus;
     return cpus < cpus_ && started_.back().cpus < cpus_ && taken <= cpus_ + 1;
   }
 
   void start(const std::string& path, unsigned cpus) {
-    Measurement& next = started_.emplace_back();
+    OpenRecording& next = started_.emplace_back();
     next.path = path;
     next.cpus = cpus;
     if (cpus < cpus_) {
@@ -118,7 +118,7 @@ class SetReader {
   }
 
   /// On any thread.
-  void measure(Measurement& recording, DecodeOptions decode) const {
+  void measure(OpenRecording& recording, DecodeOptions decode) const {
     try {
       recording.trace = Trace::open(recording.path, set_.open);
     } catch (const std::runtime_error&) {
@@ -137,7 +137,7 @@ class SetReader {
   }
 
   /// Meanwhile, passes the caller's cancelling on to the measurement, and its progress back.
-  void wait_for(Measurement& recording) const {
+  void wait_for(OpenRecording& recording) const {
     std::exception_ptr interruption;
     for (bool running = recording.cpus < cpus_; running && !interruption;) {
       running = recording.finished.wait_for(kProgressPeriod) == std::future_status::timeout;
@@ -155,7 +155,7 @@ class SetReader {
   }
 
   void finish_oldest() {
-    Measurement& recording = started_.front();
+    OpenRecording& recording = started_.front();
     wait_for(recording);
     if (const auto original = original_of(recording)) {
       recording.troubles_of_opening.push_back(
@@ -169,7 +169,7 @@ class SetReader {
     started_.pop_front();
   }
 
-  void commit(const Measurement& recording) {
+  void commit(const OpenRecording& recording) {
     try {
       recording.commit();
     } catch (const std::runtime_error& error) {
@@ -181,7 +181,7 @@ class SetReader {
     if (!recording.hash.empty()) originals_.emplace(recording.hash, recording.path);
   }
 
-  void skip(const Measurement& recording) const {
+  void skip(const OpenRecording& recording) const {
     if (is_cancelled(decode_)) std::rethrow_exception(recording.failure);
     std::string cause = cause_of_skipping(recording.failure);
     if (recording.trace) {
@@ -197,7 +197,7 @@ class SetReader {
   }
 
   /// The path of the same recording, if that has been added.
-  std::optional<std::string> original_of(const Measurement& recording) const {
+  std::optional<std::string> original_of(const OpenRecording& recording) const {
     const std::lock_guard lock(mutex_);
     const auto found = originals_.find(recording.hash);
     return found != originals_.end() ? std::optional(found->second) : std::nullopt;
@@ -217,7 +217,7 @@ class SetReader {
   size_t added_ = 0;
   mutable std::mutex mutex_;
   std::map<std::string, std::string> originals_;  ///< under `mutex_`: the path of each that was added, by its hash
-  std::deque<Measurement> started_;               ///< last, since their threads use the rest
+  std::deque<OpenRecording> started_;             ///< last, since their threads use the rest
 };
 
 }  // namespace

@@ -11,6 +11,7 @@
 
 #include "analysis/common/function_name.h"
 #include "analysis/common/suggestions.h"
+#include "session/phrases.h"
 #include "session/session.h"
 
 namespace ptdecode {
@@ -170,10 +171,9 @@ class CodeMatcher::Resolver {
 
   static std::string similar_files(const NumberedName& place, const std::set<std::string_view>& files) {
     if (files.empty()) return ": no binary has line numbers";
-    const auto base = [](std::string_view path) { return path.substr(path.rfind('/') + 1); };
-    Suggestions suggestions(base(place.name));
+    Suggestions suggestions(file_name_of<std::string_view>(place.name));
     for (const std::string_view file : files) {
-      suggestions.consider(base(file), fmt::format("{}:{}", base(file), place.number));
+      suggestions.consider(file_name_of(file), fmt::format("{}:{}", file_name_of(file), place.number));
     }
     return ": no line numbers name that file" + suggestions.question();
   }

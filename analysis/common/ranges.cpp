@@ -7,6 +7,7 @@
 
 #include "analysis/common/split.h"
 #include "ptdecode/filter.h"
+#include "session/phrases.h"
 #include "session/session.h"
 
 namespace ptdecode {
@@ -107,9 +108,8 @@ TimeRange span_of(const PerfData& data) {
 void warn_if_too_early(Session& session, std::string_view text, u64 end) {
   const u64 start = first_record_time(session.data());
   if (end >= start) return;
-  session.warn(
-      fmt::format("the times {} are before the recording, which starts at {}.{:09}; +10ms,+5ms counts from there", text,
-                  start / kSecond, start % kSecond));
+  session.warn(fmt::format("the times {} are before the recording, which starts at {}; +10ms,+5ms counts from there",
+                           text, seconds_text(start)));
 }
 
 }  // namespace

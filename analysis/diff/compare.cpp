@@ -31,9 +31,9 @@ std::vector<std::string_view> names_in(const MeasuredRuns& runs) {
 }
 
 /// Fills a Difference from two measured runs.
-class Comparison {
+class DifferenceMaker {
  public:
-  Comparison(const MeasuredRuns& runs, const DiffOptions& options) : runs_(runs), options_(options), pairs_(runs) {
+  DifferenceMaker(const MeasuredRuns& runs, const DiffOptions& options) : runs_(runs), options_(options), pairs_(runs) {
     difference_.timed = runs.before->timed && runs.after->timed;
     difference_.has_latencies = runs.before->timed == runs.after->timed;
     difference_.order = options.order;
@@ -206,7 +206,7 @@ Difference compare(const Trace& before, const Trace& after, const DiffOptions& o
     throw CannotAnswer(fmt::format("no function named '{}' ran in either recording{}", options.function,
                                    did_you_mean(options.function, names_in(runs))));
   }
-  Difference difference = Comparison(runs, options).make();
+  Difference difference = DifferenceMaker(runs, options).make();
   difference.whole = {is_whole(before.troubles()), is_whole(after.troubles())};
   return difference;
 }

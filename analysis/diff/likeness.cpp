@@ -8,7 +8,7 @@ namespace {
 constexpr u64 kLongestShape = 1 << 16;         // in bytes
 constexpr size_t kMostComparisons = 16 << 20;  // of lines; each takes a byte
 
-u32 x86_operation(Bytes code, Isa isa) {
+u32 x86_opcode(Bytes code, Isa isa) {
   constexpr std::string_view kPrefixes = "\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3";
   const auto byte = [&](size_t at) -> u32 { return at < code.size() ? code[at] : 0; };
   size_t at = 0;
@@ -27,8 +27,8 @@ u32 x86_operation(Bytes code, Isa isa) {
 
 /// 0 if the lines are too unlike to be one.
 u32 likeness_of(const LineShape& before, const LineShape& after) {
-  const u32 shared = std::popcount(before.operations & after.operations);
-  const u32 all = std::popcount(before.operations | after.operations);
+  const u32 shared = std::popcount(before.opcodes & after.opcodes);
+  const u32 all = std::popcount(before.opcodes | after.opcodes);
   if (all == 0 || 2 * shared <= all) return 0;
   return 100 * shared / all + (before.runs == after.runs ? 20 : 0) + (before.number == after.number ? 2 : 0);
 }
@@ -72,9 +72,9 @@ std::string_view source_name(std::string_view function) {
   return has_hash ? function.substr(0, hash) : function;
 }
 
-u32 operation_of(const annotating::CodePoint& instruction) {
+u32 opcode_of(const annotating::CodePoint& instruction) {
   const Bytes code = instruction.binary->bytes(instruction.offset);
-  if (instruction.isa < Isa::A64) return x86_operation(code, instruction.isa);
+  if (instruction.isa < Isa::A64) return x86_opcode(code, instruction.isa);
   const Instruction decoded = decode_arm(code, instruction.isa, instruction.offset);
   if (decoded.length == 0 || decoded.kind != BranchKind::None) return 0x1000 | static_cast<u32>(decoded.kind);
   if (instruction.isa == Isa::T32) return code[1] >> 3;
@@ -89,7 +89,7 @@ u64 shape_of_function(const annotating::CodePoint& instruction) {
   while (at.offset < function.end && at.offset - function.start < kLongestShape) {
     const u8 length = decode_instruction(at.binary->bytes(at.offset), at.isa, at.offset).length;
     if (length == 0) break;
-    hash = (std::rotl(hash, 5) ^ (operation_of(at) + 1)) * 0x9e3779b97f4a7c15;
+    hash = (std::rotl(hash, 5) ^ (opcode_of(at) + 1)) * 0x9e3779b97f4a7c15;
     at.offset += length;
   }
   return hash;

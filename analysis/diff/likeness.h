@@ -12,20 +12,20 @@ namespace ptdecode::diffing {
 /// Without what compilers add to the name of a copy, such as `.isra.0`, and without Rust's hash.
 std::string_view source_name(std::string_view function);
 
-/// Roughly an instruction's operation, without its registers, addresses or condition.
-u32 operation_of(const annotating::CodePoint& instruction);
+/// Roughly an instruction's opcode, without its registers, addresses or condition.
+u32 opcode_of(const annotating::CodePoint& instruction);
 
-/// A hash of the operations of the whole function that the instruction is in.
+/// A hash of the opcodes of the whole function that the instruction is in.
 u64 shape_of_function(const annotating::CodePoint& instruction);
 
 /// A line that ran.
 struct LineShape {
   unsigned number = 0;
-  u64 operations = 0;  ///< a bit for each, by a hash
+  u64 opcodes = 0;  ///< a bit for each, by a hash
   u64 runs = 0;
 
-  void add(u32 operation, u64 its_runs) {
-    operations |= u64{1} << (operation * 0x9e3779b97f4a7c15 >> 58);
+  void add(u32 opcode, u64 its_runs) {
+    opcodes |= u64{1} << (opcode * 0x9e3779b97f4a7c15 >> 58);
     runs = std::max(runs, its_runs);
   }
 };

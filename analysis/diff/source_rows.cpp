@@ -4,6 +4,7 @@
 
 #include "analysis/common/system_source.h"
 #include "analysis/diff/likeness.h"
+#include "session/phrases.h"
 
 namespace ptdecode::diffing {
 namespace {
@@ -71,7 +72,7 @@ class SourceSums {
     SourceFunction::Line& sum = functions_by_key_.try_emplace(key, SourceFunction{&host, line.function, line.file})
                                     .first->second.lines[line.line];
     sum.shape.number = line.line;
-    sum.shape.add(operation_of(instruction.at), instruction.cost.instructions);
+    sum.shape.add(opcode_of(instruction.at), instruction.cost.instructions);
     sum.cost += instruction.cost;
   }
 
@@ -122,7 +123,7 @@ Pairing pair_source_functions(const OldAndNew<SourceSums>& sums, const FunctionP
                         file_of(function.file));
     });
   };
-  const auto without_folder = [](std::string_view path) { return path.substr(path.rfind('/') + 1); };
+  const auto without_folder = file_name_of<std::string_view>;
   pair_by(true, std::identity(), std::identity());
   pair_by(true, std::identity(), without_folder);
   pair_by(true, source_name, without_folder);

@@ -12,7 +12,7 @@ class BitmapTally {
  public:
   explicit BitmapTally(std::span<u8> bytes) : bytes_(bytes) {}
 
-  void add(pt::Transfer transfer) const { add(bytes_, transfer.hash(), 1); }
+  void add(pt::LegBranch branch) const { add(bytes_, branch.hash(), 1); }
 
   void add(const pt::LegTable& table, const pt::Leg& leg) const {
     const std::span<u8> bytes = bytes_;  // a store of a byte could change the member, for all the compiler knows
@@ -34,19 +34,19 @@ class ExactTally {
   /// It empties `edges`, and has them in order after `finish`.
   explicit ExactTally(std::vector<RawEdge>& edges) : edges_(edges), index_(kFirstSlots) { edges.clear(); }
 
-  void add(pt::Transfer transfer, u64 hits = 1) {
-    u32& number = slot_of(transfer);
+  void add(pt::LegBranch branch, u64 hits = 1) {
+    u32& number = slot_of(branch);
     if (number != 0) {
       edges_[number - 1].count += hits;
       return;
     }
-    edges_.push_back({transfer.from, transfer.to, hits});
+    edges_.push_back({branch.from, branch.to, hits});
     number = edges_.size();
     if (kSlotsPerEdge * edges_.size() > index_.size()) grow();
   }
 
   void add(const pt::LegTable& table, const pt::Leg& leg) {
-    for (const pt::Transfer& transfer : table.transfers_of(leg)) add(transfer, leg.hits);
+    for (const pt::LegBranch& branch : table.branches_of(leg)) add(branch, leg.hits);
   }
 
   void finish() {
@@ -57,10 +57,10 @@ class ExactTally {
   static constexpr size_t kFirstSlots = 1 << 10;
   static constexpr size_t kSlotsPerEdge = 4;
 
-  u32& slot_of(pt::Transfer transfer) {
-    for (size_t slot = u64{transfer.hash()} * index_.size() >> 32;; slot = (slot + 1) & (index_.size() - 1)) {
+  u32& slot_of(pt::LegBranch branch) {
+    for (size_t slot = u64{branch.hash()} * index_.size() >> 32;; slot = (slot + 1) & (index_.size() - 1)) {
       u32& number = index_[slot];
-      if (number == 0 || transfer == pt::Transfer{edges_[number - 1].from, edges_[number - 1].to}) return number;
+      if (number == 0 || branch == pt::LegBranch{edges_[number - 1].from, edges_[number - 1].to}) return number;
     }
   }
 

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "session/phrases.h"
+
 namespace ptdecode::report {
 namespace {
 
@@ -39,7 +41,7 @@ std::string source_line(const Plan& plan, const Place& place) {
   const std::vector<SourceLine> lines = place.binary->lines(place.offset);
   if (!lines.empty() && !lines[0].file.empty()) {
     const std::string_view file = lines[0].file;
-    return fmt::format("{}:{}", plan.layout.full_source_path ? file : file.substr(file.rfind('/') + 1), lines[0].line);
+    return fmt::format("{}:{}", plan.layout.full_source_path ? file : file_name_of(file), lines[0].line);
   }
   if (place.symbol) return fmt::format("{}+{}", place.symbol.name, place.offset - place.symbol.start);
   return fmt::format("{}[{:x}]", place.binary->short_name(), place.binary->link_address(place.offset));
@@ -116,7 +118,7 @@ void TableBuilder::add_sample(u32 who, u32 self, std::span<const u32> chain, con
   if (plan_.callers_first) std::reverse(frames.begin(), frames.end());
   const bool graphed = plan_.has_graphs() && !frames.empty();
   if (graphed) {
-    Stack& stack = table_.stacks.emplace_back(Stack{.count = count});
+    CountedChain& stack = table_.stacks.emplace_back(CountedChain{.count = count});
     for (const u32 frame : frames) stack.frames.push_back(place_cell_id(frame, plan_.keys.size(), kFrameKey));
   }
 

@@ -30,7 +30,7 @@ struct Cell {
 using CellId = u32;
 
 /// A call chain with all its samples. Its frames are Symbol cells, in the order in which graphs show them.
-struct Stack {
+struct CountedChain {
   std::vector<CellId> frames;
   Count count;
 };
@@ -55,7 +55,7 @@ struct Table {
   Count count;            ///< filtered samples too
   std::vector<Row> rows;  ///< the heaviest first
   Numbering<Cell> cells;
-  std::vector<Stack> stacks;
+  std::vector<CountedChain> stacks;
   size_t longest_thread_name = 0;
 
   double percent(u64 period) const {

@@ -97,7 +97,7 @@ class SliceDigester::Worker final : Floor {
     set_floor(slice().start);
   }
 
-  void defer(const Deferred& deferred) override {
+  void defer(const DeferredRule& deferred) override {
     // A coroutine can go on in another thread, so its switches must be followed in order of time.
     const bool may_move = shared_.traits_.timed && tracker_.stack().real_top().role >= Role::SwitchesStacks;
     if (may_move) slice().usable = false;
@@ -107,7 +107,7 @@ class SliceDigester::Worker final : Floor {
 
   void lower_to(size_t depth) override {
     tracker_.stack().pop_to(pool_.floor_depth, true);
-    end_piece({.kind = Deferred::Kind::LeaveInlined, .count = static_cast<u32>(pool_.floor_depth - depth)}, false);
+    end_piece({.kind = DeferredRule::Kind::LeaveInlined, .count = static_cast<u32>(pool_.floor_depth - depth)}, false);
     unobserved([&] { tracker_.stack().pop_to(depth, false); });
     begin_piece();
   }
@@ -135,7 +135,7 @@ class SliceDigester::Worker final : Floor {
     for (const auto& summariser : summarisers_) summariser->begin_piece(tracker_.stack());
   }
 
-  void end_piece(const Deferred& then, bool last_of_slice) {
+  void end_piece(const DeferredRule& then, bool last_of_slice) {
     const Stack& stack = tracker_.stack();
     const size_t floor = pool_.floor_depth;
     for (const auto& summariser : summarisers_) summariser->end_piece(stack, floor, last_of_slice);

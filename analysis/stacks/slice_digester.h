@@ -14,7 +14,7 @@ struct StackDigest final : Digest {
     PieceOfStack piece;
     u32 frames_end = 0;  ///< of its open frames in `frames`
     Cost run;            ///< by the thread, even if it was filtered out
-    Deferred then;
+    DeferredRule then;
   };
 
   struct Slice {

@@ -120,7 +120,7 @@ struct StackDoubts {
 inline constexpr size_t kMaxStackDepth = 1 << 16;
 
 /// What a worker leaves to the merging thread, because the rule for it needs frames below the worker's floor.
-struct Deferred {
+struct DeferredRule {
   enum class Kind : u8 {
     Nothing,
     Branch,        ///< a `transfer` from before the address `next`
@@ -140,7 +140,7 @@ struct Deferred {
 class Floor {
  public:
   /// Afterwards the stack is just the frames that `deferred.to` is in.
-  virtual void defer(const Deferred& deferred) = 0;
+  virtual void defer(const DeferredRule& deferred) = 0;
 
   /// Ends all frames past this depth, some of which are inlined ones of the floor.
   virtual void lower_to(size_t depth) = 0;

@@ -14,28 +14,28 @@ bool continues(u64 expected, u64 address) { return expected != 0 && expected - a
 }  // namespace
 
 /// Returns whether this is a worker's tracker, which has then left the matter to the merging thread.
-bool ThreadTracker::defers(const Deferred& deferred) {
+bool ThreadTracker::defers(const DeferredRule& deferred) {
   if (pool_.floor != nullptr) pool_.floor->defer(deferred);
   return pool_.floor != nullptr;
 }
 
-void ThreadTracker::follow_deferred(const Deferred& deferred) {
+void ThreadTracker::follow_deferred(const DeferredRule& deferred) {
   switch (deferred.kind) {
-    case Deferred::Kind::Nothing: return;
-    case Deferred::Kind::Branch: return follow(deferred.transfer, deferred.next, deferred.to);
-    case Deferred::Kind::Continuation: continue_at(deferred.next, deferred.to); return go_on_at(deferred.to);
-    case Deferred::Kind::Reappearance: return reappear(deferred.to);
-    case Deferred::Kind::LeaveInlined: return stack().pop_to(stack().depth() - deferred.count, true);
+    case DeferredRule::Kind::Nothing: return;
+    case DeferredRule::Kind::Branch: return follow(deferred.transfer, deferred.next, deferred.to);
+    case DeferredRule::Kind::Continuation: continue_at(deferred.next, deferred.to); return go_on_at(deferred.to);
+    case DeferredRule::Kind::Reappearance: return reappear(deferred.to);
+    case DeferredRule::Kind::LeaveInlined: return stack().pop_to(stack().depth() - deferred.count, true);
   }
 }
 
 void ThreadTracker::replace(const Target& to) {
-  if (stack().has_caller() || !defers({Deferred::Kind::Branch, Transfer::Jump, 0, 0, to})) stack().replace(to);
+  if (stack().has_caller() || !defers({DeferredRule::Kind::Branch, Transfer::Jump, 0, 0, to})) stack().replace(to);
 }
 
 void ThreadTracker::follow_unusual(Transfer transfer, u64 next, const Target& to) {
   const HabitRule habit = habit_for(stack().real_top().role, transfer, to.role);
-  if (habit != nullptr && defers({Deferred::Kind::Branch, transfer, 0, next, to})) return;
+  if (habit != nullptr && defers({DeferredRule::Kind::Branch, transfer, 0, next, to})) return;
   const bool followed = (habit != nullptr && habit(stacks_, next, to)) || follow_near(transfer, next, to);
   if (!followed) follow_far(transfer, next, to);
   go_on_at(to);
@@ -85,7 +85,7 @@ bool ThreadTracker::call(Transfer transfer, u64 next, const Target& to) {
 
 /// The rules that search the stack, or other stacks.
 void ThreadTracker::follow_far(Transfer transfer, u64 next, const Target& to) {
-  if (defers({Deferred::Kind::Branch, transfer, 0, next, to})) return;
+  if (defers({DeferredRule::Kind::Branch, transfer, 0, next, to})) return;
   if (transfer == Transfer::IndirectJump) return jump(to);
   if (transfer == Transfer::Return) return return_elsewhere(to);
   stack().pop_to(1, true);  // from the kernel, and the way in was not seen
@@ -156,7 +156,7 @@ bool ThreadTracker::leave_kernel(const Target& to) {
 
 /// The thread comes back from the kernel or from other untraced code.
 void ThreadTracker::continue_at(u64 expected, const Target& at) {
-  if (at.address == expected || defers({Deferred::Kind::Continuation, Transfer::Jump, 0, expected, at})) return;
+  if (at.address == expected || defers({DeferredRule::Kind::Continuation, Transfer::Jump, 0, expected, at})) return;
   Stack& active = stack();
   if (active.real_top().link == Link::SignalReturn && active.has_caller()) {
     expected = active.real_top().return_address;
@@ -174,7 +174,7 @@ void ThreadTracker::continue_at(u64 expected, const Target& at) {
 
 void ThreadTracker::reappear(const Target& at) {
   const auto is_on_top = [&] { return at.function == stack().real_top().function; };
-  if (!is_on_top() && defers({.kind = Deferred::Kind::Reappearance, .to = at})) return;
+  if (!is_on_top() && defers({.kind = DeferredRule::Kind::Reappearance, .to = at})) return;
   if (!is_on_top() && stack().real_top().link == Link::SignalReturn && stack().has_caller()) stack().leave();
   if (!is_on_top()) enter(at, Arrival::Called, Link::Signal, 0);
   go_on_at(at);

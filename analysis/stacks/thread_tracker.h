@@ -91,7 +91,7 @@ class ThreadTracker {
   /// Execution is found in the middle of a function, without the branch that led there.
   void reappear(const Target& at);
 
-  void follow_deferred(const Deferred& deferred);
+  void follow_deferred(const DeferredRule& deferred);
 
   /// A new process goes on where its parent stopped.
   void inherit(const ThreadTracker& parent);
@@ -106,7 +106,7 @@ class ThreadTracker {
   bool follow_near(Transfer transfer, u64 next, const Target& to);
   bool call(Transfer transfer, u64 next, const Target& to);
   void follow_far(Transfer transfer, u64 next, const Target& to);
-  bool defers(const Deferred& deferred);
+  bool defers(const DeferredRule& deferred);
   void replace(const Target& to);
   void enter(const Target& to, Arrival arrival, Link link, u64 return_address);
   void jump(const Target& to);

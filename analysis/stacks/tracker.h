@@ -19,7 +19,6 @@ class StackTracker {
   bool timed() const { return traits_.timed; }
   const Functions& functions() const { return functions_; }
   const Health& health() const { return cursor_->health(); }
-  size_t thread_count() const { return threads_.size(); }
 
   /// `visit`, if set, gets every stretch that passes the filters for threads, cpus and times. Without it, and
   /// if all observers are SummingObservers, nearly all the work is done on the workers.

@@ -33,7 +33,7 @@ struct DeferredSlice {
 };
 
 /// The samples that a batch still lacks.
-struct Deferred {
+struct DeferredSamples {
   std::vector<DeferredSlice> slices;
   size_t weight = 0;  ///< about what they will add to the batch's
 };
@@ -54,10 +54,10 @@ class Sampler {
   /// Takes a Slice step from a SampleDigester without looking at its edges. If it has samples to show, they are left to
   /// `complete`, and must weigh no more than `limit`. False if that cannot be done, as when `deferred` is null: the
   /// slice's steps must then be taken.
-  bool take_slice(const Step& step, bool shown, Batch& batch, Deferred* deferred, size_t limit);
+  bool take_slice(const Step& step, bool shown, Batch& batch, DeferredSamples* deferred, size_t limit);
 
   /// Adds the deferred samples to a batch, each in its place. For a sampler of its own, with one queue.
-  void complete(Batch& batch, const Deferred& deferred);
+  void complete(Batch& batch, const DeferredSamples& deferred);
 
   /// What a new meter has become after a slice. Likewise for a sampler of its own.
   IpcMeter meter_after(std::shared_ptr<const Flow> flow, const FlowSlice& slice);

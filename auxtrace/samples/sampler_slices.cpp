@@ -26,7 +26,7 @@ size_t pass_due_instructions(QueueSampling& queue, u32 through) {
 
 }  // namespace
 
-bool Sampler::take_slice(const Step& step, bool shown, Batch& batch, Deferred* deferred, size_t limit) {
+bool Sampler::take_slice(const Step& step, bool shown, Batch& batch, DeferredSamples* deferred, size_t limit) {
   const auto& digest = static_cast<const SampleDigest&>(step.digest());
   const SliceSummary& summary = digest.slices[step.slice_index()];
   const FlowSlice& slice = *step.slice;
@@ -154,7 +154,7 @@ void Sampler::add_stamped_runs(const Step& before, std::span<const Stamp> stamps
   queue_->ipc = meter;
 }
 
-void Sampler::complete(Batch& batch, const Deferred& deferred) {
+void Sampler::complete(Batch& batch, const DeferredSamples& deferred) {
   const std::vector<RawSample> samples = batch.samples;
   const std::vector<BranchRun> runs = batch.runs;
   batch.samples.clear();

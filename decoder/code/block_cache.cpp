@@ -26,17 +26,17 @@ constexpr ImageId kMaxImages = 1 << 24;
 constexpr u32 kListSpan = 16;
 constexpr u32 kPageSpan = 4 << 10;
 
-using Link = std::atomic<u32>;
+using SharedLink = std::atomic<u32>;
 
 /// What only lookups need of a block.
 struct Relatives {
   BlockId next_in_list;
-  Link prefixes;  ///< the first of `count - 1` blocks in a row, if they have been made
-  Link suffixes;  ///< likewise
+  SharedLink prefixes;  ///< the first of `count - 1` blocks in a row, if they have been made
+  SharedLink suffixes;  ///< likewise
 };
 
 /// Sets a link that is 0, unless another thread is faster. Returns the value that stands.
-u32 publish(Link& link, u32 value) {
+u32 publish(SharedLink& link, u32 value) {
   u32 known = 0;
   return link.compare_exchange_strong(known, value, std::memory_order_acq_rel) ? value : known;
 }
@@ -50,7 +50,7 @@ class LinkRing {
   /// The number of the row's first link; never 0.
   u32 take(u64 count) { return next_.fetch_add(count, std::memory_order_relaxed) | u32{1} << 31; }
 
-  Link& operator[](u32 number) const { return arena_.at<Link>(number * sizeof(Link) & mask_); }
+  SharedLink& operator[](u32 number) const { return arena_.at<SharedLink>(number * sizeof(SharedLink) & mask_); }
 
  private:
   Arena arena_;
@@ -106,8 +106,8 @@ struct BlockCache::Impl {
   Block& block_of(BlockId id) const { return blocks.at<Block>(offset_of(id)); }
   Relatives& relatives_of(BlockId id) const { return relatives.at<Relatives>(id / sizeof(Block) * sizeof(Relatives)); }
 
-  Link& list_at(const ImageTable::Entry& entry, u32 offset) {
-    Link& link = tables[entry.pages + offset / kPageSpan];
+  SharedLink& list_at(const ImageTable::Entry& entry, u32 offset) {
+    SharedLink& link = tables[entry.pages + offset / kPageSpan];
     u32 page = link.load(std::memory_order_acquire);
     if (page == 0) {
       const u64 span = std::min<u64>(kPageSpan, entry.image.end - entry.image.begin);
@@ -189,7 +189,7 @@ const Image& BlockCache::image(ImageId id) const { return impl_->images[id].imag
 BlockId BlockCache::at(ImageId image, u32 offset) {
   const ImageTable::Entry& entry = impl_->images[image];
   if (offset >= entry.image.end - entry.image.begin) return 0;
-  Link& list = impl_->list_at(entry, offset);
+  SharedLink& list = impl_->list_at(entry, offset);
   BlockId first = list.load(std::memory_order_acquire);
   for (BlockId made = 0;;) {
     if (const BlockId found = impl_->find(first, image, offset)) return found;
@@ -202,14 +202,14 @@ BlockId BlockCache::at(ImageId image, u32 offset) {
 
 BlockId BlockCache::prefix(BlockId block, unsigned size) {
   const Block& whole = impl_->block_of(block);
-  Link& link = impl_->relatives_of(block).prefixes;
+  SharedLink& link = impl_->relatives_of(block).prefixes;
   BlockId first = link.load(std::memory_order_acquire);
   if (first == 0) first = publish(link, impl_->make_prefixes(whole));
   return first + (whole.count_before(size) - 1) * sizeof(Block);
 }
 
 BlockId BlockCache::suffix(BlockId block, unsigned size) {
-  Link& link = impl_->relatives_of(block).suffixes;
+  SharedLink& link = impl_->relatives_of(block).suffixes;
   BlockId first = link.load(std::memory_order_acquire);
   if (first == 0) first = publish(link, impl_->make_suffixes(block));
   return first + (impl_->block_of(block).count_before(size) - 1) * sizeof(Block);

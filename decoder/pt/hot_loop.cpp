@@ -10,7 +10,7 @@ constexpr size_t kEdgesPerTnt = 256;     // more than its outcomes, and the jump
 constexpr unsigned kLongRun = 16;
 
 /// The walker's state, small enough to live in registers. Each step either happens whole or changes nothing.
-struct Registers {
+struct HotWalk {
   Blocks blocks;
   BlockId at;
   u32 instructions;
@@ -116,13 +116,13 @@ template <ReadingLog::Counter kCounter>
   EdgeArray& edges = builder_.flow().edges;
   edges.reserve_more(kEdgesPerEntry + kEdgesPerTnt);
   BlockId* const bottom = returns_.calls_.data();
-  Registers walk{blocks_,
-                 block_,
-                 builder_.instructions(),
-                 edges.end(),
-                 edges.end() + kEdgesPerEntry,
-                 bottom + returns_.depth_,
-                 bottom + ReturnStack::kCapacity};
+  HotWalk walk{blocks_,
+               block_,
+               builder_.instructions(),
+               edges.end(),
+               edges.end() + kEdgesPerEntry,
+               bottom + returns_.depth_,
+               bottom + ReturnStack::kCapacity};
   const u8* next = feed.next;
   TntBits bits = feed.bits;
   LoopMemo& memo = builder_.memo();

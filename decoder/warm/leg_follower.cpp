@@ -93,7 +93,7 @@ inline void LegFollower::Returns::apply(const Leg& leg, const u64* calls) {
 }
 
 // Failure is rare, and a log of hits would slow down every leg. So they are taken back by going the same way again.
-bool LegFollower::follow(Bytes trace, Checkpoint& from) {
+bool LegFollower::follow(Bytes trace, SyncState& from) {
   trace_ = trace;
   hit_ = 1;
   if (run(from)) {
@@ -105,7 +105,7 @@ bool LegFollower::follow(Bytes trace, Checkpoint& from) {
   return false;
 }
 
-bool LegFollower::run(const Checkpoint& from) {
+bool LegFollower::run(const SyncState& from) {
   now_ = from;
   next_isa_ = from.isa;
   last_end_ = from.ip;

@@ -5,7 +5,7 @@
 namespace ptdecode::pt {
 
 /// All that a decoder knows at the start of a trace, or right after a PSB+ while nothing unusual is going on.
-struct Checkpoint {
+struct SyncState {
   u64 position = 0;
   Phase phase = Phase::Searching;
   u64 ip = 0;
@@ -20,7 +20,7 @@ class LegFollower {
 
   /// Counts the legs from `from` through the next PSB+ or to the end, and moves `from` there. If there is anything on
   /// the way that takes the Interpreter, it returns false, and has taken back all its hits.
-  bool follow(Bytes trace, Checkpoint& from);
+  bool follow(Bytes trace, SyncState& from);
 
   /// How far the last call got.
   u64 position() const { return now_.position; }
@@ -46,7 +46,7 @@ class LegFollower {
 
   enum class Progress : u8 { More, Done, Refused };
 
-  bool run(const Checkpoint& from);
+  bool run(const SyncState& from);
   bool take_common_packets();
   Progress take_packet();
   std::optional<Packet> read_packet();
@@ -62,7 +62,7 @@ class LegFollower {
   LegLearner& learner_;
   Bytes trace_;
   i64 hit_ = 1;  ///< -1 while hits are taken back
-  Checkpoint now_;
+  SyncState now_;
   Isa next_isa_ = Isa::X64;  ///< of the last MODE.Exec, which holds from the next target on
   u64 last_end_ = 0;         ///< of the last leg
   Returns returns_;

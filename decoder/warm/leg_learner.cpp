@@ -19,9 +19,9 @@ LegLearner::LegLearner(FlowBuilder& builder, const Context& context, const Task&
 
 const LegPath* LegLearner::learn(const LegKey& key) {
   if (&builder_.flow() != &flow_ || flow_.marks.size() > kMaxIdleMarks) builder_.start(flow_, context_, task_, 0);
-  path_.transfers.clear();
+  path_.branches.clear();
   path_.calls.clear();
-  path_ = {std::move(path_.transfers), std::move(path_.calls)};
+  path_ = {std::move(path_.branches), std::move(path_.calls)};
   ip_ = key.from();
   isa_ = key.isa();
   block_ = 0;
@@ -88,7 +88,7 @@ bool LegLearner::leave_to(u64 target) {
   const Block* const last = walk(kNever, leaves);
   if (last == nullptr || (is_direct(last->kind) && !leaves(*last) && ip_ + last->size != target)) return false;
   run(target);
-  if (target == 0) ip_ = path_.transfers.back().from;
+  if (target == 0) ip_ = path_.branches.back().from;
   return true;
 }
 
@@ -128,7 +128,7 @@ void LegLearner::run(u64 target) {
   const Block& ran = builder_.blocks()[block_];
   ++blocks_run_;
   path_.instructions += ran.count;
-  if (ran.kind != BranchKind::None) path_.transfers.push_back({ip_ + ran.last(), target});
+  if (ran.kind != BranchKind::None) path_.branches.push_back({ip_ + ran.last(), target});
   if (ran.kind == BranchKind::Return) {
     path_.pops = path_.calls.empty();
     if (!path_.pops) path_.calls.pop_back();

@@ -13,10 +13,10 @@ constexpr size_t kFewestSlots = 1 << 12;
 // Room that is not used costs nothing, while each time that an array moves, all its pages are touched anew.
 LegTable::LegTable() {
   constexpr size_t kUsualLegs = 1 << 14;
-  constexpr size_t kUsualTransfers = 1 << 18;
+  constexpr size_t kUsualBranches = 1 << 18;
   legs_.reserve(kUsualLegs);
-  transfers_.reserve(kUsualTransfers);
-  hashes_.reserve(kUsualTransfers);
+  branches_.reserve(kUsualBranches);
+  hashes_.reserve(kUsualBranches);
   clear();
 }
 
@@ -25,17 +25,17 @@ Leg& LegTable::add(const LegKey& key, const LegPath& path) {
                 .end = path.end,
                 .rest = path.rest,
                 .instructions = path.instructions,
-                .first_transfer = static_cast<u32>(transfers_.size()),
+                .first_branch = static_cast<u32>(branches_.size()),
                 .first_call = path.calls.empty() ? 0 : static_cast<u32>(calls_.size() - kReadableCalls),
-                .transfers = static_cast<u16>(path.transfers.size()),
+                .branches = static_cast<u16>(path.branches.size()),
                 .calls = static_cast<u8>(path.calls.size()),
                 .pops = static_cast<u8>(path.pops)};
 
   // The leg itself goes in last, so that running out of memory leaves the table usable.
   calls_.insert(calls_.end() - kReadableCalls, path.calls.begin(), path.calls.end());
-  hashes_.resize(leg.first_transfer + leg.transfers);
-  std::ranges::transform(path.transfers, hashes_.begin() + leg.first_transfer, &Transfer::hash);
-  transfers_.insert(transfers_.end(), path.transfers.begin(), path.transfers.end());
+  hashes_.resize(leg.first_branch + leg.branches);
+  std::ranges::transform(path.branches, hashes_.begin() + leg.first_branch, &LegBranch::hash);
+  branches_.insert(branches_.end(), path.branches.begin(), path.branches.end());
   ran_.resize(legs_.size() + 1);
   bounds_.resize(legs_.size() + 1);
   bounds_.back() = {path.low, path.high};
@@ -76,7 +76,7 @@ void LegTable::forget(u64 first, u64 last) {
 void LegTable::clear() {
   legs_.assign(1, Leg{});  // no walk starts in its phase, Searching
   ran_count_ = 0;
-  transfers_.clear();
+  branches_.clear();
   hashes_.clear();
   calls_.assign(kReadableCalls, 0);
   rebuild_index();

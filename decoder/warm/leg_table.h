@@ -10,11 +10,11 @@
 namespace ptdecode::pt {
 
 /// A branch instruction, and where execution went on.
-struct Transfer {
+struct LegBranch {
   u64 from = 0;
   u64 to = 0;
 
-  bool operator==(const Transfer&) const = default;
+  bool operator==(const LegBranch&) const = default;
 
   /// Users' bitmaps are laid out by it, so it never changes.
   u32 hash() const { return ((from * 0x9e3779b97f4a7c15) ^ to) * 0xbf58476d1ce4e5b9 >> 32; }
@@ -59,7 +59,7 @@ struct LegPath {
   static constexpr size_t kMaxBlocks = 4096;
   static constexpr size_t kMaxCalls = 64;
 
-  std::vector<Transfer> transfers;
+  std::vector<LegBranch> branches;
   std::vector<u64> calls;  ///< the return addresses of those that have not returned
   bool pops = false;       ///< it ends by returning from an earlier leg's call
   u32 instructions = 0;
@@ -79,9 +79,9 @@ struct alignas(64) Leg {
   u64 rest = 0;
 
   u32 instructions = 0;
-  u32 first_transfer = 0;
+  u32 first_branch = 0;
   u32 first_call = 0;
-  u16 transfers = 0;
+  u16 branches = 0;
   u8 calls = 0;
   u8 pops = 0;
 };
@@ -109,7 +109,7 @@ class LegTable {
 
   /// The table must not be full.
   Leg& add(const LegKey& key, const LegPath& path);
-  bool full() const { return legs_.size() >= kMaxLegs || transfers_.size() >= kMaxTransfers; }
+  bool full() const { return legs_.size() >= kMaxLegs || branches_.size() >= kMaxBranches; }
 
   /// `hits` is 1, or -1 to take one back. After that, `drain` must come before the next 1.
   void count(Leg& leg, i64 hits) {
@@ -129,10 +129,10 @@ class LegTable {
   }
 
   const u64* calls_of(const Leg& leg) const { return calls_.data() + leg.first_call; }
-  std::span<const Transfer> transfers_of(const Leg& leg) const {
-    return {transfers_.data() + leg.first_transfer, leg.transfers};
+  std::span<const LegBranch> branches_of(const Leg& leg) const {
+    return {branches_.data() + leg.first_branch, leg.branches};
   }
-  std::span<const u32> hashes_of(const Leg& leg) const { return {hashes_.data() + leg.first_transfer, leg.transfers}; }
+  std::span<const u32> hashes_of(const Leg& leg) const { return {hashes_.data() + leg.first_branch, leg.branches}; }
 
   /// Drops all hits, and the legs that may depend on code in [first, last].
   void forget(u64 first, u64 last);
@@ -140,7 +140,7 @@ class LegTable {
 
  private:
   static constexpr size_t kMaxLegs = 1 << 20;
-  static constexpr size_t kMaxTransfers = (1 << 23) - LegPath::kMaxBlocks;
+  static constexpr size_t kMaxBranches = (1 << 23) - LegPath::kMaxBlocks;
 
   void enter(u32 number);
   void rebuild_index();
@@ -151,8 +151,8 @@ class LegTable {
   unsigned shift_ = 0;
   std::vector<u32> ran_;  ///< the first `ran_count_` are the legs with hits
   size_t ran_count_ = 0;
-  std::vector<Transfer> transfers_;
-  std::vector<u32> hashes_;  ///< of the transfers; a bitmap needs nothing else
+  std::vector<LegBranch> branches_;
+  std::vector<u32> hashes_;  ///< of the branches; a bitmap needs nothing else
   std::vector<u64> calls_;
 };
 

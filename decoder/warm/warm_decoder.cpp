@@ -20,7 +20,7 @@ u64 end_of_next_psb(Bytes trace, u64 position) {
   return position;
 }
 
-/// Whether a Checkpoint holds all of the state that bears on the flow.
+/// Whether a SyncState holds all of the state that bears on the flow.
 bool is_plain(const State& state) {
   const Modes& modes = state.modes;
   return (state.phase == Phase::Following || state.phase == Phase::Off) && state.psb == kNever &&
@@ -43,20 +43,20 @@ WarmDecoder::WarmDecoder(Config config, const Context& context, FlowBuilder& bui
 
 void WarmDecoder::decode(Bytes trace, Consumer& consumer) {
   table_.drain([](const Leg&) {});  // the last call may have ended in an exception
-  for (Checkpoint checkpoint; checkpoint.position < trace.size();) {
+  for (SyncState sync; sync.position < trace.size();) {
     if (table_.full()) {
       consumer.take_legs(table_);
       table_.clear();
     }
-    if (follower_.follow(trace, checkpoint)) continue;
+    if (follower_.follow(trace, sync)) continue;
     consumer.take_legs(table_);
-    checkpoint = interpret(trace, checkpoint, follower_.position(), consumer);
+    sync = interpret(trace, sync, follower_.position(), consumer);
   }
   consumer.take_legs(table_);
 }
 
-/// Decodes up to the first checkpoint after the position `trouble`.
-Checkpoint WarmDecoder::interpret(Bytes trace, const Checkpoint& from, u64 trouble, Consumer& consumer) {
+/// Decodes up to the first sync after the position `trouble`.
+SyncState WarmDecoder::interpret(Bytes trace, const SyncState& from, u64 trouble, Consumer& consumer) {
   const MemorySource source(trace);
   Stream stream(source);
   Extent extent = kOnlyTask;

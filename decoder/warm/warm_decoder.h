@@ -25,7 +25,7 @@ class WarmDecoder {
   void decode(Bytes trace, Consumer& consumer);
 
  private:
-  Checkpoint interpret(Bytes trace, const Checkpoint& from, u64 trouble, Consumer& consumer);
+  SyncState interpret(Bytes trace, const SyncState& from, u64 trouble, Consumer& consumer);
 
   Config config_;
   const Context& context_;

@@ -10,6 +10,7 @@
 #include "output/text/duration.h"
 #include "output/text/operation_figures.h"
 #include "output/text/source_files.h"
+#include "session/phrases.h"
 
 namespace ptdecode::annotating {
 namespace {
@@ -21,9 +22,6 @@ constexpr unsigned kMostLoopBars = 8;
 
 double percent_of(double part, double whole) { return whole > 0 ? 100 * part / whole : 0; }
 
-std::string counted(u64 count, const char* noun) { return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s"); }
-std::string last_part_of(const std::string& path) { return path.substr(path.rfind('/') + 1); }
-
 std::string ipc_text(const CodeCost& cost) {
   return cost.cycles > 0 ? fmt::format("{:.2f}", static_cast<double>(cost.instructions) / cost.cycles) : "-";
 }
@@ -34,7 +32,6 @@ std::string cost_in_prose(const CodeCost& cost, const OperationFigures& operatio
                        counted(operations.total_latency, "cycle"));
   std::string text = counted(cost.instructions, "instruction");
   if (annotation.timed) text += " in " + duration_text(std::llround(cost.time));
-  if (text.ends_with(' ')) text.pop_back();
   if (annotation.has_cycles) text += fmt::format(", {:.0f} cycles, IPC {}", cost.cycles, ipc_text(cost));
   return text;
 }
@@ -87,7 +84,7 @@ class FunctionTextWriter {
 
   std::string write() {
     text_ += fmt::format("\n{} ({}): {}; {:.1f}% of all\n", printable(short_name(listing_.function, 100)),
-                         printable(last_part_of(listing_.binary)),
+                         printable(file_name_of(listing_.binary)),
                          cost_in_prose(function_.cost, function_.operations, annotation_),
                          annotation_.sampled ? share_of(function_.operations, annotation_.operations)
                                              : share_of(function_.cost, annotation_.cost));
@@ -113,7 +110,7 @@ class FunctionTextWriter {
         fmt::format("{:>12} ", cost.instructions) +
         coloured(fmt::format("{:5.1f}%", share), layout_.colour ? colour_of_percent(share) : Colour::None);
     if (annotation_.sampled) text += fmt::format(" {}", fmt::join(figure_cells(operations), " "));
-    if (annotation_.timed) text += fmt::format(" {:>10}", duration_text(std::llround(cost.time)));
+    if (annotation_.timed) text += fmt::format(" {:>10}", duration_cell(std::llround(cost.time)));
     if (annotation_.has_cycles) text += fmt::format(" {:>11.0f} {:>5}", cost.cycles, ipc_text(cost));
     return text;
   }
@@ -128,7 +125,7 @@ class FunctionTextWriter {
   std::string line_text(size_t index) const {
     const Listing::Line& line = listing_.lines[index];
     std::string text(2 * (chain_of(index).size() - 1), ' ');
-    text += printable(last_part_of(line.file)) + (line.number != 0 ? fmt::format(":{}", line.number) : ":?");
+    text += printable(file_name_of(line.file)) + (line.number != 0 ? fmt::format(":{}", line.number) : ":?");
     if (line.caller) text += " in " + printable(short_name(line.function, 40));
     if (line.text) text += "  " + source_excerpt(*line.text);
     return text;
@@ -218,7 +215,7 @@ class FunctionTextWriter {
   std::string name_of(const AnnotatedFunction::Target& target) const {
     std::string name = target.function.empty() ? fmt::format("{:#x}", target.address) : short_name(target.function);
     if (target.offset != 0) name += fmt::format("+{:#x} at {:x}", target.offset, target.address);
-    if (!target.binary.empty() && target.binary != listing_.binary) name += " (" + last_part_of(target.binary) + ")";
+    if (!target.binary.empty() && target.binary != listing_.binary) name += " (" + file_name_of(target.binary) + ")";
     return printable(name);
   }
 

@@ -4,6 +4,7 @@
 
 #include "analysis/common/function_name.h"
 #include "output/calls/writers.h"
+#include "session/phrases.h"
 
 namespace ptdecode {
 namespace {
@@ -38,7 +39,7 @@ std::string frame_text(const Cause::Frame& frame, bool with_line) {
   std::string text = short_name(frame.function, 0);
   if (frame.function == "[unknown]") text += " (" + frame.binary + ")";
   if (!with_line || frame.file.empty()) return text;
-  return fmt::format("{} {}:{}", text, frame.file.substr(frame.file.rfind('/') + 1), frame.line);
+  return fmt::format("{} {}:{}", text, file_name_of(frame.file), frame.line);
 }
 
 std::string path_text(const std::vector<Cause::Frame>& path) {

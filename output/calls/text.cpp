@@ -6,6 +6,7 @@
 #include "output/calls/writers.h"
 #include "output/text/colour.h"
 #include "output/text/duration.h"
+#include "session/phrases.h"
 
 namespace ptdecode {
 namespace {
@@ -33,13 +34,10 @@ class CallTextWriter {
   }
 
  private:
-  std::string duration(u64 value) const { return profile_.timed ? duration_text(value) : std::to_string(value); }
+  std::string duration(u64 value) const { return profile_.timed ? duration_cell(value) : std::to_string(value); }
 
-  /// The same without padding.
   std::string duration_in_prose(u64 value) const {
-    std::string text = duration(value) + (profile_.timed ? "" : " instructions");
-    if (text.ends_with(' ')) text.pop_back();
-    return text;
+    return profile_.timed ? duration_text(value) : counted(value, "instruction");
   }
 
   /// A column of ten, coloured by its share of `whole`.
@@ -57,8 +55,8 @@ class CallTextWriter {
     text_ += fmt::format("# {} instructions", profile_.instructions);
     if (profile_.timed) {
       const UnseenTime& unseen = profile_.unseen;
-      text_ += fmt::format(" in {}; {} untraced, {} off cpu, {} lost\n", duration(profile_.duration),
-                           duration(unseen.untraced), duration(unseen.off_cpu), duration(unseen.lost));
+      text_ += fmt::format(" in {}; {} untraced, {} off cpu, {} lost\n", duration_text(profile_.duration),
+                           duration_text(unseen.untraced), duration_text(unseen.off_cpu), duration_text(unseen.lost));
     } else {
       text_ += "; durations are instructions too\n";
     }
@@ -98,9 +96,7 @@ class CallTextWriter {
     text_ +=
         "\nSlowest calls\n" + fmt::format(kRow, "Duration", "Instructions", "Thread", "Start", has_ids ? "  Id" : "");
     for (const Call& call : profile_.slowest) {
-      const std::string start = profile_.timed
-                                    ? fmt::format("{}.{:09}", call.start / 1'000'000'000, call.start % 1'000'000'000)
-                                    : std::to_string(call.start);
+      const std::string start = profile_.timed ? seconds_text(call.start) : std::to_string(call.start);
       std::string remarks = has_ids ? "  " + call.short_id : "";
       if (!call.recording.empty()) remarks += "  in " + call.recording;
       if (call.unseen.lost != 0) remarks += "  spans a gap, so it may be several calls";

@@ -4,6 +4,7 @@
 
 #include "analysis/common/function_name.h"
 #include "ptdecode/text.h"
+#include "session/phrases.h"
 
 namespace ptdecode {
 namespace {
@@ -18,7 +19,7 @@ std::string function_text(const NamedCode& code) {
 
 std::string place_text(const NamedCode& code) {
   if (code.line == 0) return printable(code.binary);
-  return fmt::format("{}:{}", printable(code.file.substr(code.file.rfind('/') + 1)), code.line);
+  return fmt::format("{}:{}", printable(file_name_of(code.file)), code.line);
 }
 
 std::string cut_to_width(std::string text) {
@@ -41,8 +42,6 @@ std::string thread_in_prose(const CursorThread& thread) {
   const i64 cpu = (thread.id >> 32) - 2;  // see thread_key
   return cpu < 0 ? name : fmt::format("{} on cpu {}", name, cpu);
 }
-
-std::string seconds_text(u64 time) { return fmt::format("{}.{:09}", time / 1'000'000'000, time % 1'000'000'000); }
 
 void CodeTable::add(std::string margin, const NamedCode& code) {
   const std::string* const source = code.line != 0 ? sources_.line(code.file, code.line) : nullptr;

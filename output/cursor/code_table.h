@@ -12,9 +12,6 @@ std::string code_in_prose(const NamedCode& code);
 /// Such as "Thread 4242 (server)".
 std::string thread_in_prose(const CursorThread& thread);
 
-/// Such as "12345.000006789".
-std::string seconds_text(u64 time);
-
 /// Rows in aligned columns: a margin, the function, its file and line, and the source.
 class CodeTable {
  public:

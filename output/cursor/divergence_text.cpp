@@ -5,6 +5,7 @@
 #include "analysis/cursor/divergence.h"
 #include "output/cursor/code_table.h"
 #include "output/text/json.h"
+#include "session/phrases.h"
 #include "session/pipeline/flow_cursor.h"
 
 namespace ptdecode {
@@ -40,8 +41,8 @@ std::string side_text(const Parting::Side& side, const char* name, SourceFiles& 
 
 std::string divergence_text(const Divergence& found, SourceFiles& sources) {
   const std::string scope = found.function.empty() ? "" : " in calls of " + printable(found.function);
-  const std::string total = fmt::format("{} instructions of {} thread{} are alike{}", found.common, found.threads,
-                                        found.threads == 1 ? "" : "s", scope);
+  const std::string total =
+      fmt::format("{} instructions of {} are alike{}", found.common, counted(found.threads, "thread"), scope);
   if (found.partings.empty()) return "The runs do not diverge: all " + total + ".\n";
 
   const Parting& first = found.partings.front();

@@ -6,6 +6,7 @@
 #include "output/cursor/code_table.h"
 #include "output/script/disassembler.h"
 #include "output/text/duration.h"
+#include "session/phrases.h"
 
 namespace ptdecode {
 namespace {

@@ -9,6 +9,7 @@
 #include "output/text/colour.h"
 #include "output/text/duration.h"
 #include "output/text/source_files.h"
+#include "session/phrases.h"
 
 namespace ptdecode::diffing {
 namespace {
@@ -22,12 +23,6 @@ constexpr std::array kOrderNames{"instructions", "time", "calls", "median latenc
 
 const char* sign_of(const Change& change) {
   return change.after > change.before ? "+" : change.after < change.before ? "-" : "";
-}
-
-std::string bare_duration(std::uint64_t nanoseconds) {
-  std::string text = duration_text(nanoseconds);
-  if (text.ends_with(' ')) text.pop_back();
-  return text;
 }
 
 class DifferenceTextWriter {
@@ -59,8 +54,8 @@ class DifferenceTextWriter {
                            sign_of(instructions), size_of(instructions), relative_change(instructions));
     }
     if (const Change& time = difference_.time; difference_.timed) {
-      text_ += fmt::format("# time: {} -> {}, {}{} ({})\n", bare_duration(time.before), bare_duration(time.after),
-                           sign_of(time), bare_duration(size_of(time)), relative_change(time));
+      text_ += fmt::format("# time: {} -> {}, {}{} ({})\n", duration_text(time.before), duration_text(time.after),
+                           sign_of(time), duration_text(size_of(time)), relative_change(time));
     } else if (difference_.has_latencies) {
       text_ += "# the traces have no timestamps, so latencies are in instructions\n";
     }
@@ -102,14 +97,14 @@ class DifferenceTextWriter {
     return tinted(fmt::format("{:>12}", fmt::format("{}{}", sign_of(instructions), size_of(instructions))),
                   instructions) +
            cell(std::to_string(instructions.after), instructions, 13) +
-           (difference_.timed ? cell(duration_text(time.after), time) : "");
+           (difference_.timed ? cell(duration_cell(time.after), time) : "");
   }
 
   std::string row_text(const Difference::FunctionRow& row) const {
     std::string text = cost_columns(row.instructions, row.self) + cell(std::to_string(row.calls.after), row.calls);
     for (const Change& latency : {row.median, row.p99}) {
       if (!difference_.has_latencies) break;
-      const std::string value = difference_.timed ? duration_text(latency.after) : std::to_string(latency.after);
+      const std::string value = difference_.timed ? duration_cell(latency.after) : std::to_string(latency.after);
       const bool compares = row.whole_calls.before != 0 && row.whole_calls.after != 0;
       text +=
           compares ? cell(value, latency) : fmt::format(" {:>10} {:>8}", row.whole_calls.after != 0 ? value : "-", "");
@@ -124,7 +119,7 @@ class DifferenceTextWriter {
 
   std::string row_text(const Difference::LineRow& row) const {
     const auto& [before, after] = row.line;
-    std::string place = fmt::format("{}:{}", row.file.substr(row.file.rfind('/') + 1), after != 0 ? after : before);
+    std::string place = fmt::format("{}:{}", file_name_of(row.file), after != 0 ? after : before);
     if (before != 0 && before != after) place += after != 0 ? fmt::format(" (was {})", before) : " (old)";
     std::string text =
         cost_columns(row.instructions, row.time) + "  " + printable(place + " in " + short_name(row.function, 40));

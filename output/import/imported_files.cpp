@@ -7,6 +7,7 @@
 
 #include "output/output_file.h"
 #include "session/binaries/finder.h"
+#include "session/phrases.h"
 #include "session/text_file.h"
 
 namespace ptdecode {

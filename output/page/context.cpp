@@ -3,10 +3,12 @@
 
 #include "output/page/parts.h"
 
+#include "session/phrases.h"
+
 namespace ptdecode::page {
 namespace {
 
-constexpr auto kLargerBuffers = "record with larger buffers, as in perf record -m 8M,128M";
+constexpr auto kLargerBuffers = "record with larger buffers, such as -m 8M,128M";
 
 Json notice(const char* kind, const std::string& subject, const std::string& cause, const std::string& remedy) {
   return {{"kind", kind}, {"subject", subject}, {"cause", cause}, {"remedy", remedy}};
@@ -19,9 +21,9 @@ Json error_notice(const Health& health, ErrorCode code, u64 count) {
   std::string remedy = "ptdecode check names the binaries that are missing or do not fit";
   if (code == ErrorCode::Overflow) {
     cause = "the processor made trace faster than it could store it, and how much is missing is not known";
-    remedy = "record without cycle counts, or trace less with perf record --filter";
+    remedy = "record without cycle counts, or trace less with --filter";
   } else if (code == ErrorCode::LostData) {
-    cause = "perf did not empty a buffer in time, and how much is missing is not known";
+    cause = "the recorder did not empty a buffer in time, and how much is missing is not known";
     remedy = kLargerBuffers;
   }
   if (skipped != 0) cause += fmt::format("; {} of {} bytes were skipped", skipped, health.trace_bytes);
@@ -38,8 +40,7 @@ void add_list(Json& options, const char* name, const std::vector<Item>& items) {
 }
 
 std::string range_text(const TimeRange& range) {
-  const auto seconds = [](u64 ns) { return fmt::format("{}.{:09}", ns / 1'000'000'000, ns % 1'000'000'000); };
-  return seconds(range.first) + "," + (range.last != kNever ? seconds(range.last) : "");
+  return seconds_text(range.first) + "," + (range.last != kNever ? seconds_text(range.last) : "");
 }
 
 }  // namespace

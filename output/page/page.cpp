@@ -8,13 +8,13 @@ namespace ptdecode {
 namespace page {
 namespace {
 
-/// RunData. Adds the build ids of the binaries that ran to `builds`.
+/// RunData. Adds the build ids of the binaries that ran to `builds`, if that is given.
 Json run_json(const Trace& trace, const StackOptions& options, const RunSetting& setting,
-              std::set<std::string>& builds) {
+              std::set<std::string>* builds = nullptr) {
   Session& session = session_of(trace);
   const Survey survey(trace, {options.decode, options.filter, options.max_stack, options.page.functions, setting.room});
-  for (FunctionId id = 0; id < survey.names.size(); ++id) {
-    if (!survey.names[id].build_id.empty()) builds.insert(survey.names[id].build_id);
+  for (FunctionId id = 0; builds != nullptr && id < survey.names.size(); ++id) {
+    if (!survey.names[id].build_id.empty()) builds->insert(survey.names[id].build_id);
   }
   NameTable names(survey.names);
   StringTable files;
@@ -63,8 +63,7 @@ void write(const Trace& trace, const StackOptions& options, const TextSink& sink
     session.warn("the trace has no timestamps, so stacks are weighted by instructions");
   }
   Json runs = Json::array();
-  std::set<std::string> builds;
-  runs.push_back(run_json(trace, options, {}, builds));
+  runs.push_back(run_json(trace, options, {}));
   write_data(std::move(runs), nullptr, options, sink);
 }
 
@@ -84,11 +83,9 @@ Difference write_difference_page(const Trace& before, const Trace& after, const 
   };
   const StackOptions new_options = options_for(after, options.decode.after);
   std::set<std::string> new_builds;
-  std::set<std::string> old_builds;
   Json runs = Json::array({nullptr, nullptr});
-  runs[1] = page::run_json(after, new_options, {kRoomOfEachRun}, new_builds);
-  runs[0] =
-      page::run_json(before, options_for(before, options.decode.before), {kRoomOfEachRun, &new_builds}, old_builds);
+  runs[1] = page::run_json(after, new_options, {kRoomOfEachRun}, &new_builds);
+  runs[0] = page::run_json(before, options_for(before, options.decode.before), {kRoomOfEachRun, &new_builds});
   page::write_data(std::move(runs), page::change_json(difference, options.function, page.source), new_options, sink);
   return difference;
 }

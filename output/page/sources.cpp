@@ -97,13 +97,13 @@ Json sources_json(Session& session, const Survey& survey, const StackOptions& op
                   NameTable& names, StringTable& files) {
   Json sources = Json::array();
   if (!options.page.source) return sources;
-  FunctionNames counted(options.filter);
-  const annotating::CodeCounts counts = annotating::count_code(session, counted, options.decode, options.filter);
+  FunctionNames count_names(options.filter);
+  const annotating::CodeCounts counts = annotating::count_code(session, count_names, options.decode, options.filter);
   annotating::Annotator annotator(session, counts, options.page.sources);
   size_t rows = 0;
   for (const annotating::FunctionCounts* each : functions_to_annotate(session, counts, survey, options.page)) {
     if (sources.size() == kMostAnnotated || static_cast<double>(rows) >= setting.room * kMostSourceRows) break;
-    const FunctionInfo& info = counted[each->id];
+    const FunctionInfo& info = count_names[each->id];
     const AnnotatedFunction function = annotator.annotate(*each);
     const bool with_text = setting.current_builds == nullptr || setting.current_builds->contains(info.build_id);
     Json source{{"function", names.index_of(info.name, info.path)},

@@ -66,12 +66,12 @@ size_t range_end(const std::vector<Bin>& bins, size_t first) {
 
 /// Calls and tail calls, by the address of the branch and of the function. A PLT stub stands for where it leads.
 std::map<std::pair<u64, u64>, u64> arcs_of(const Subject& subject) {
-  struct Transfer {
+  struct CallOrJump {
     const BranchCount& branch;
     Function caller;
     Function callee;
   };
-  std::vector<Transfer> transfers;
+  std::vector<CallOrJump> transfers;
   std::map<u64, u64> stub_targets;
   for (const BranchCount& branch : subject.counts.branches) {
     const std::optional<u64> from = subject.offset_of(branch.from);

@@ -15,7 +15,7 @@ using counts::Subject;
 constexpr u64 kOutside = BranchCount::kOutside;
 
 /// The number of lines, and then the lines.
-class Section {
+class CountedLines {
  public:
   void add(u64 from, std::string_view sign, u64 to, u64 count) {
     lines_ += fmt::format("{:x}{}{:x}:{}\n", from, sign, to, count);
@@ -33,19 +33,19 @@ class Section {
 using Rebase = std::function<std::optional<u64>(u64)>;
 
 std::string sections(const BinaryCounts& counts, const Rebase& rebase, std::string_view between) {
-  const auto add = [&rebase](Section& section, u64 from, std::string_view sign, u64 to, u64 count) {
+  const auto add = [&rebase](CountedLines& section, u64 from, std::string_view sign, u64 to, u64 count) {
     const std::optional<u64> left = rebase(from);
     const std::optional<u64> right = rebase(to);
     if (left && right) section.add(*left, sign, *right, count);
   };
-  Section ranges;
+  CountedLines ranges;
   for (const RangeCount& range : counts.ranges) add(ranges, range.first, "-", range.last, range.count);
   // One line for each pair: branches from outside may differ only by kind.
   std::map<std::pair<u64, u64>, u64> pairs;
   for (const BranchCount& branch : counts.branches) {
     if (branch.to != kOutside) pairs[{branch.from, branch.to}] += branch.count;
   }
-  Section branches;
+  CountedLines branches;
   for (const auto& [ends, count] : pairs) add(branches, ends.first, "->", ends.second, count);
   return ranges.text().append(between).append(branches.text());
 }

@@ -7,15 +7,14 @@
 
 #include "analysis/counts/sums.h"
 #include "ptdecode/errors.h"
+#include "session/phrases.h"
 
 namespace ptdecode::counts {
 namespace {
 
-std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
-
 /// How many bytes two paths have in common at their ends; 0 unless the files have the same name.
 size_t likeness(std::string_view a, std::string_view b) {
-  if (file_name(a) != file_name(b)) return 0;
+  if (file_name_of(a) != file_name_of(b)) return 0;
   return std::mismatch(a.rbegin(), a.rend(), b.rbegin(), b.rend()).first - a.rbegin();
 }
 

@@ -47,7 +47,7 @@ std::vector<Limb> CallGraphs::tree(const Row& row) const {
   std::vector<Chain> chains;
   chains.reserve(row.tails.size());
   for (const StackTail tail : row.tails) {
-    const Stack& stack = table_.stacks[tail.stack];
+    const CountedChain& stack = table_.stacks[tail.stack];
     chains.push_back({std::span(stack.frames).subspan(tail.first), stack.count});
   }
   std::sort(chains.begin(), chains.end(), [](const Chain& a, const Chain& b) {

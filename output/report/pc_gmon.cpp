@@ -17,9 +17,9 @@ constexpr u64 kFullBin = 0xffff;
 constexpr u64 kFineBin = 4;  // bytes
 
 /// One attempt to read the records, with addresses of one width.
-class Reading {
+class GmonAttempt {
  public:
-  Reading(Bytes file, bool big_endian, size_t address_size, u64 alignment)
+  GmonAttempt(Bytes file, bool big_endian, size_t address_size, u64 alignment)
       : reader_(file), big_endian_(big_endian), address_size_(address_size), alignment_(alignment) {
     reader_.skip(kHeaderSize);
     while (reader_.left() != 0 && fault.empty()) {
@@ -104,12 +104,12 @@ PcSamples parse_gmon(std::string_view bytes, const std::string& name, u64 alignm
   }
 
   // The binary does not settle the width: OpenOCD writes 32 bits for 64-bit targets too.
-  Reading narrow(file, big_endian, 4, alignment);
-  Reading wide(file, big_endian, 8, alignment);
-  const auto merit = [](const Reading& reading) {
+  GmonAttempt narrow(file, big_endian, 4, alignment);
+  GmonAttempt wide(file, big_endian, 8, alignment);
+  const auto merit = [](const GmonAttempt& reading) {
     return std::tuple(reading.fault.empty(), !reading.counts.empty(), reading.good_bytes, reading.histograms);
   };
-  Reading& best = merit(wide) > merit(narrow) ? wide : narrow;
+  GmonAttempt& best = merit(wide) > merit(narrow) ? wide : narrow;
 
   PcSamples samples{std::move(best.counts)};
   if (!best.fault.empty()) {

@@ -1,6 +1,7 @@
 #include "output/script/code_text.h"
 
 #include "output/script/disassembler.h"
+#include "session/phrases.h"
 
 namespace ptdecode::script {
 namespace {
@@ -82,7 +83,7 @@ void CodeText::put_place(TextBuffer& out, const Style& style, const Location& lo
 }
 
 void CodeText::put_file_and_line(TextBuffer& out, const SourceLine& line) const {
-  out.name(plan_.options.full_source_path ? line.file : line.file.substr(line.file.rfind('/') + 1));
+  out.name(plan_.options.full_source_path ? line.file : file_name_of(line.file));
   out.put(':');
   out.decimal(line.line);
 }

@@ -34,9 +34,9 @@ struct Unload {
 };
 
 /// Answers a plug-in's questions about the current sample.
-class Host {
+class PluginHost {
  public:
-  explicit Host(const Plan& plan) : plan_(plan), code_(plan), arguments_(plan.options.dlargs) {
+  explicit PluginHost(const Plan& plan) : plan_(plan), code_(plan), arguments_(plan.options.dlargs) {
     for (std::string& argument : arguments_) argv_.push_back(argument.data());
     argv_.push_back(nullptr);
   }
@@ -52,10 +52,10 @@ class Host {
     bool is_64_bit = true;
   };
 
-  static Host& of(void* context) { return *static_cast<Host*>(context); }
+  static PluginHost& of(void* context) { return *static_cast<PluginHost*>(context); }
 
   static const abi::Place* resolve_ip(void* context) noexcept {
-    Host& host = of(context);
+    PluginHost& host = of(context);
     if (host.sample_ == nullptr) return nullptr;
     const Task& task = host.sample_->task;
     host.ip_ = host.place(host.sample_->ip);
@@ -66,7 +66,7 @@ class Host {
   }
 
   static const abi::Place* resolve_addr(void* context) noexcept {
-    Host& host = of(context);
+    PluginHost& host = of(context);
     if (host.sample_ == nullptr || !host.plan_.style_of(*host.sample_)->addr_is_code) return nullptr;
     host.addr_ = host.place(host.sample_->addr);
     return &host.addr_;
@@ -88,14 +88,14 @@ class Host {
 
   static const u8* instruction(void* context, u32* length) noexcept {
     if (length == nullptr) return nullptr;
-    Host& host = of(context);
+    PluginHost& host = of(context);
     const Bytes bytes = host.sample_ != nullptr ? host.code_.instruction(*host.sample_).bytes : Bytes();
     *length = bytes.size();
     return bytes.empty() ? nullptr : bytes.data();
   }
 
   static const char* source_line(void* context, u32* line) noexcept {
-    Host& host = of(context);
+    PluginHost& host = of(context);
     if (host.sample_ == nullptr || line == nullptr) return nullptr;
     const Location location = host.code_.symbolizer().locate(host.sample_->task, host.sample_->ip);
     const auto lines = location.mapping ? location.binary()->lines(location.offset) : std::vector<SourceLine>();
@@ -104,12 +104,12 @@ class Host {
   }
 
   static const perf_event_attr* attr(void* context) noexcept {
-    const Host& host = of(context);
+    const PluginHost& host = of(context);
     return host.sample_ != nullptr ? &host.plan_.style_of(*host.sample_)->event->attr : nullptr;
   }
 
   static i32 object_code(void* context, u64 address, void* buffer, u32 size) noexcept {
-    Host& host = of(context);
+    PluginHost& host = of(context);
     if (host.sample_ == nullptr) return -1;
     const Bytes code = host.code_.symbolizer().locate(host.sample_->task, address).code();
     if (code.empty()) return -1;
@@ -168,8 +168,8 @@ class Host {
   std::string comm_;
 };
 
-const abi::Services Host::kServices = {resolve_ip,  resolve_addr, arguments, resolve_address,
-                                       instruction, source_line,  attr,      object_code};
+const abi::Services PluginHost::kServices = {resolve_ip,  resolve_addr, arguments, resolve_address,
+                                             instruction, source_line,  attr,      object_code};
 
 /// `raw` gets the data that the result points to.
 abi::Sample export_sample(const Plan& plan, const Batch& batch, const RawSample& sample, std::vector<u8>& raw) {
@@ -234,7 +234,7 @@ struct Dlfilter::Impl {
   int stop() { return stop_function != nullptr ? std::exchange(stop_function, nullptr)(data, &host) : 0; }
 
   const Plan& plan;
-  Host host;
+  PluginHost host;
   std::unique_ptr<void, Unload> library;
   abi::FilterEvent early = nullptr;
   abi::FilterEvent late = nullptr;
@@ -246,7 +246,7 @@ struct Dlfilter::Impl {
 Dlfilter::Dlfilter(const Plan& plan) : impl_(std::make_unique<Impl>(plan)) {
   impl_->library.reset(dlopen(find_plugin(plan.options.dlfilter).c_str(), RTLD_NOW));
   if (!impl_->library) throw std::runtime_error(fmt::format("cannot load the dlfilter: {}", dlerror()));
-  if (auto* services = impl_->find<abi::Services*>("perf_dlfilter_fns")) *services = Host::kServices;
+  if (auto* services = impl_->find<abi::Services*>("perf_dlfilter_fns")) *services = PluginHost::kServices;
   impl_->early = impl_->find<abi::FilterEvent>("filter_event_early");
   impl_->late = impl_->find<abi::FilterEvent>("filter_event");
   if (const auto start = impl_->find<abi::Start>("start")) impl_->check(start(&impl_->data, &impl_->host), "start");

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "output/script/code_text.h"
+#include "session/phrases.h"
 
 namespace ptdecode::script {
 namespace {
@@ -179,7 +180,7 @@ void put_error(TextBuffer& out, const RawSample& error, const Timeline& timeline
   if (error.time == 0) {
     out.put('0');
   } else {
-    out.format("{}.{:09}", error.time / 1'000'000'000, error.time % 1'000'000'000);
+    out.put(seconds_text(error.time));
   }
   if (error.task.machine > kBareGuest)
     out.format(" machine_pid {} vcpu {}", timeline.machine_pid(error.task), error.task.vcpu);

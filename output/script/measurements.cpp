@@ -16,9 +16,9 @@ constexpr u64 kTransactionInfo = 5 << 8 | 3;
 /// The item id of each of perf's x86 registers; segment registers have none.
 constexpr int kPebsRegisters[] = {2, 5, 3, 4, 8, 9, 7, 6, 1, 0, -1, -1, -1, -1, -1, -1, 10, 11, 12, 13, 14, 15, 16, 17};
 
-Registers recorded_registers(Bytes bytes, u64 mask) {
+SampledRegisters recorded_registers(Bytes bytes, u64 mask) {
   ByteReader words(bytes);
-  Registers registers{words.read<u64>()};
+  SampledRegisters registers{words.read<u64>()};
   for (; mask != 0 && words.left() != 0; mask &= mask - 1) {
     registers.values.emplace_back(std::countr_zero(mask), words.read<u64>());
   }
@@ -109,7 +109,7 @@ void put_weights(TextBuffer& out, const Style& style, const Measurements& measur
 }
 
 void put_registers(TextBuffer& out, const Plan& plan, const Style& style, const Measurements& measured) {
-  const auto put = [&](const Registers& registers) {
+  const auto put = [&](const SampledRegisters& registers) {
     if (registers.values.empty()) return;
     out.format(" ABI:{} ", registers.abi);
     for (const auto& [number, value] : registers.values) {

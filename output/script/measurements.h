@@ -5,7 +5,7 @@
 
 namespace ptdecode::script {
 
-struct Registers {
+struct SampledRegisters {
   u64 abi = 0;
   std::vector<std::pair<unsigned, u64>> values;  ///< by perf's numbers, rising
 };
@@ -19,8 +19,8 @@ struct Measurements {
   u64 data_page_size = 0;
   u64 code_page_size = 0;
   std::vector<u8> raw;
-  Registers at_interrupt;
-  Registers in_user;
+  SampledRegisters at_interrupt;
+  SampledRegisters in_user;
 };
 
 inline constexpr Fields kMeasuredFields = {Field::DataSrc, Field::Weight,   Field::InsLat,       Field::Iregs,

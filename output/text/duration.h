@@ -7,7 +7,7 @@
 
 namespace ptdecode {
 
-/// Such as "512 ns" or "1.50 ms". The unit is two columns wide, so seconds end in a space.
+/// Such as "512 ns" or "1.50 ms".
 inline std::string duration_text(std::uint64_t nanoseconds) {
   if (nanoseconds < 1000) return fmt::format("{} ns", nanoseconds);
   auto scaled = static_cast<double>(nanoseconds) / 1000;
@@ -17,7 +17,13 @@ inline std::string duration_text(std::uint64_t nanoseconds) {
     scaled /= 1000;
     unit = larger;
   }
-  return fmt::format("{:.2f} {:2}", scaled, unit);
+  return fmt::format("{:.2f} {}", scaled, unit);
+}
+
+/// For a column that is aligned at the right: the unit is always two characters wide.
+inline std::string duration_cell(std::uint64_t nanoseconds) {
+  const std::string text = duration_text(nanoseconds);
+  return text.ends_with(" s") ? text + ' ' : text;
 }
 
 }  // namespace ptdecode

@@ -1,8 +1,9 @@
 #include "output/text/source_files.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <filesystem>
-#include <fstream>
 
 #include "ptdecode/text.h"
 #include "session/text_file.h"
@@ -11,11 +12,10 @@ namespace ptdecode {
 namespace {
 
 constexpr uintmax_t kLargestSource = 64 << 20;
-constexpr std::string_view kSourceByteOrderMark = "\xef\xbb\xbf";
 
 bool can_be_source(const std::string& path) {
   std::error_code error;  // devices and pipes have no size
-  return std::filesystem::file_size(path, error) <= kLargestSource;
+  return std::filesystem::file_size(path, error) <= kLargestSource && access(path.c_str(), R_OK) == 0;
 }
 
 }  // namespace
@@ -37,12 +37,11 @@ const SourceFiles::File& SourceFiles::open(std::string_view file) {
   if (const auto known = files_.find(file); known != files_.end()) return known->second;
   File& opened = files_[std::string(file)];
   opened.path = find(file);
-  std::ifstream source(opened.path);
-  for (std::string text; std::getline(source, text);) {
-    if (text.ends_with('\r')) text.pop_back();
-    if (opened.lines.empty() && text.starts_with(kSourceByteOrderMark)) text.erase(0, kSourceByteOrderMark.size());
-    opened.lines.push_back(text);
-  }
+  if (opened.path.empty()) return opened;
+  for_each_line(read_to_end(opened.path), [&](std::string_view text, size_t number) {
+    opened.lines.resize(number);
+    opened.lines.back() = text;
+  });
   return opened;
 }
 

@@ -17,9 +17,10 @@ constexpr i32 kSpareIds = 1 << 30;
 /// The least time over which IPC is shown, in nanoseconds.
 constexpr u64 kIpcPeriod = 1000;
 
-class Slicer final : public StackObserver {
+class TimelineObserver final : public StackObserver {
  public:
-  Slicer(Session& session, const FunctionNames& functions, const TimelineOptions& options, const TextSink& sink)
+  TimelineObserver(Session& session, const FunctionNames& functions, const TimelineOptions& options,
+                   const TextSink& sink)
       : functions_(functions),
         timed_(session.traits({}).timed),
         options_(options),
@@ -192,12 +193,12 @@ void write_timeline(const Trace& trace, const TimelineOptions& options, const Te
   Session& session = session_of(trace);
   FunctionNames names(options.filter);
   StackTracker tracker(session, names, options.decode, options.filter,
-                       {.inlines = options.inlines, .count_cycles = viewers::Slicer::has_cycles(session)});
+                       {.inlines = options.inlines, .count_cycles = viewers::TimelineObserver::has_cycles(session)});
   if (!tracker.timed()) session.warn("the trace has no timestamps, so each instruction is shown as a nanosecond");
-  viewers::Slicer slicer(session, names, options, sink);
-  tracker.watch({&slicer});
-  while (advance(tracker, slicer)) continue;
-  slicer.finish_file();
+  viewers::TimelineObserver observer(session, names, options, sink);
+  tracker.watch({&observer});
+  while (advance(tracker, observer)) continue;
+  observer.finish_file();
 }
 
 }  // namespace ptdecode

@@ -18,6 +18,7 @@
 #include "session/binaries/vdso.h"
 #include "session/perfdata/format.h"
 #include "session/perfdata/perf_data.h"
+#include "session/phrases.h"
 
 namespace ptdecode {
 namespace {

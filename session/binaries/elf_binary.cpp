@@ -6,6 +6,7 @@
 #include "ptdecode/errors.h"
 #include "session/binaries/dwarf_sources.h"
 #include "session/binaries/elf_symbols.h"
+#include "session/phrases.h"
 
 namespace ptdecode {
 

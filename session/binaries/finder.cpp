@@ -8,6 +8,7 @@
 
 #include "session/binaries/debuginfod.h"
 #include "session/binaries/vdso.h"
+#include "session/phrases.h"
 
 namespace ptdecode {
 namespace {
@@ -72,8 +73,8 @@ std::string remedy_for(const WantedFile& wanted) {
       return "run ptdecode bundle under the kernel that was recorded, or put a copy named " + wanted.path +
              " in --binaries DIR";
     // A file lacks the changes that the kernel makes to its code, so it is the second choice.
-    case Kind::Kernel: return "record with perf record --kcore, or supply it with --vmlinux FILE";
-    case Kind::Module: return "record with perf record --kcore, or supply it with --symfs DIR or --binaries DIR";
+    case Kind::Kernel: return fmt::format("{}, or supply it with --vmlinux FILE", kRecordKernelCode);
+    case Kind::Module: return fmt::format("{}, or supply it with --symfs DIR or --binaries DIR", kRecordKernelCode);
   }
   return {};
 }
@@ -89,8 +90,6 @@ std::string remedy_in_guest(const WantedFile& wanted) {
 std::string rooted(const std::string& path) {
   return (fs::path("/") / fs::path(path).relative_path()).lexically_normal();
 }
-
-std::string file_name_of(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
 std::string folder_of(const std::string& path) {
   const size_t slash = path.rfind('/');

@@ -88,7 +88,6 @@ class Finder {
 /// `path` with one leading slash and no "..", so that it stays below any folder that it is appended to.
 std::string rooted(const std::string& path);
 
-std::string file_name_of(const std::string& path);
 std::string folder_of(const std::string& path);
 
 }  // namespace ptdecode

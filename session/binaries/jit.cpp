@@ -7,6 +7,7 @@
 
 #include "session/binaries/demangle.h"
 #include "session/binaries/text_symbols.h"
+#include "session/phrases.h"
 
 namespace ptdecode {
 namespace {
@@ -104,7 +105,7 @@ std::vector<LineRow> JitBinary::line_table() const {
 }
 
 bool JitFile::is_named(std::string_view path) {
-  path.remove_prefix(path.rfind('/') + 1);
+  path = file_name_of(path);
   return path.starts_with("jit-") && path.ends_with(".dump");
 }
 

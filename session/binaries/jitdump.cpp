@@ -9,7 +9,7 @@ namespace {
 constexpr u32 kMagic = 0x4A695444;
 constexpr u64 kArchTimestamps = 1;
 
-struct FileHeader {
+struct JitdumpHeader {
   u32 magic, version, size, machine, reserved, pid;
   u64 time, flags;
 };
@@ -55,7 +55,7 @@ std::vector<Jitdump::Line> take_lines(ByteReader& reader) {
 Jitdump parse_jitdump(Bytes bytes) {
   Jitdump dump;
   ByteReader file(bytes);
-  const auto header = file.read<FileHeader>();
+  const auto header = file.read<JitdumpHeader>();
   file.skip(header.size - sizeof header);
   if (!file.ok() || header.magic != kMagic) {
     dump.error = "is not a jitdump file";

@@ -6,6 +6,7 @@
 
 #include "session/binaries/bpf_code.h"
 #include "session/binaries/elf_symbols.h"
+#include "session/phrases.h"
 
 namespace ptdecode {
 namespace {
@@ -167,7 +168,7 @@ std::optional<BinaryProblem> KernelBinary::lack() const {
   return BinaryProblem{
       .tried = {path()},
       .cause = "it ran code, such as a module or a seccomp filter, that was not loaded when kcore was read",
-      .remedy = "record with perf record --kcore, after that code has been loaded"};
+      .remedy = fmt::format("{}, after that code has been loaded", kRecordKernelCode)};
 }
 
 std::vector<UsedFile> KernelBinary::files() const {
@@ -193,7 +194,7 @@ Symbol KsymbolBinary::symbol(u64 offset) const {
 
 std::optional<BinaryProblem> KsymbolBinary::lack() const {
   return BinaryProblem{.cause = "the kernel generated this code",
-                       .remedy = "record with perf record --kcore, after that code has been loaded"};
+                       .remedy = fmt::format("{}, after that code has been loaded", kRecordKernelCode)};
 }
 
 }  // namespace ptdecode

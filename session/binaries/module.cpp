@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "session/binaries/elf_symbols.h"
+#include "session/phrases.h"
 
 namespace ptdecode {
 namespace {
@@ -169,7 +170,7 @@ std::optional<BinaryProblem> ModuleBinary::lack() const {
   return BinaryProblem{.wanted_build_id = wanted().id.hex(),
                        .tried = {path()},
                        .cause = "its file does not tell all the code that ran, or where each of its calls leads",
-                       .remedy = "record with perf record --kcore"};
+                       .remedy = kRecordKernelCode};
 }
 
 }  // namespace ptdecode

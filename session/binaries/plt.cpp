@@ -17,7 +17,7 @@ constexpr std::string_view kEndbr64 = "\xf3\x0f\x1e\xfa";
 constexpr std::string_view kEndbr32 = "\xf3\x0f\x1e\xfb";
 
 /// A stub that starts `at` bytes into its section and jumps through the GOT slot at address `slot`.
-struct Jump {
+struct GotJump {
   u64 at = 0;
   u64 slot = 0;
 };
@@ -38,13 +38,13 @@ const ElfSection* got_of(const ElfFile& file) {
   return got ? got : file.section(".got");
 }
 
-std::vector<Jump> x86_jumps(const ElfFile& file, const ElfSection& plt) {
+std::vector<GotJump> x86_jumps(const ElfFile& file, const ElfSection& plt) {
   const ElfSection* got = got_of(file);
   const ElfSection* table = file.plt_relocations();
   const std::vector<ElfRelocation> lazy = table ? file.relocations(*table) : std::vector<ElfRelocation>();
 
   // A stub's size is a multiple of 8 bytes. Other code may look like one, but then names no relocated slot.
-  std::vector<Jump> jumps;
+  std::vector<GotJump> jumps;
   for (u64 at = 0; at + 8 <= plt.bytes.size(); at += 8) {
     ByteReader reader(plt.bytes.subspan(at));
     const auto take = [&](std::string_view bytes) { return take_code(reader, bytes); };
@@ -65,9 +65,9 @@ std::vector<Jump> x86_jumps(const ElfFile& file, const ElfSection& plt) {
   return jumps;
 }
 
-std::vector<Jump> a64_jumps(const ElfSection& plt) {
+std::vector<GotJump> a64_jumps(const ElfSection& plt) {
   constexpr u32 kBti = 0xd503245f;
-  std::vector<Jump> jumps;
+  std::vector<GotJump> jumps;
   for (u64 at = 0; at + 8 <= plt.bytes.size(); at += 4) {
     const auto adrp = load<u32>(&plt.bytes[at]);
     const auto ldr = load<u32>(&plt.bytes[at + 4]);
@@ -79,14 +79,14 @@ std::vector<Jump> a64_jumps(const ElfSection& plt) {
   return jumps;
 }
 
-std::vector<Jump> a32_jumps(const ElfSection& plt) {
+std::vector<GotJump> a32_jumps(const ElfSection& plt) {
   constexpr u32 kAddIpPc = 0xe28fc;
   constexpr u32 kAddIpIp = 0xe28cc;
   constexpr u32 kLoadPc = 0xe5bcf;
   constexpr u32 kLoadIpFromLiteral = 0xe59fc004;  // the long form of lld and mold: ldr, add, ldr, and the distance
   constexpr u16 kThumbBxPc = 0x4778;
-  std::vector<Jump> jumps;
-  Jump jump;
+  std::vector<GotJump> jumps;
+  GotJump jump;
   for (u64 at = 0; at + 4 <= plt.bytes.size(); at += 4) {
     const auto word = load<u32>(&plt.bytes[at]);
     const u32 immediate = std::rotr(word & 0xff, static_cast<int>(word >> 7 & 30));
@@ -103,7 +103,7 @@ std::vector<Jump> a32_jumps(const ElfSection& plt) {
   return jumps;
 }
 
-std::vector<Jump> jumps_of(const ElfFile& file, const ElfSection& plt) {
+std::vector<GotJump> jumps_of(const ElfFile& file, const ElfSection& plt) {
   switch (file.machine()) {
     case EM_X86_64:
     case EM_386: return x86_jumps(file, plt);
@@ -157,10 +157,10 @@ void name_slots(const ElfFile& file, const ElfFile& names, std::unordered_map<u6
 
 std::vector<PltStub> read_stubs(const ElfFile& file, const ElfFile& names,
                                 std::span<const ElfSection* const> sections) {
-  std::vector<std::vector<Jump>> jumps;
+  std::vector<std::vector<GotJump>> jumps;
   std::unordered_map<u64, SlotCallee> callees;
   for (const ElfSection* section : sections) {
-    for (const Jump& jump : jumps.emplace_back(jumps_of(file, *section))) callees.try_emplace(jump.slot);
+    for (const GotJump& jump : jumps.emplace_back(jumps_of(file, *section))) callees.try_emplace(jump.slot);
   }
   name_slots(file, names, callees);
 
@@ -169,7 +169,7 @@ std::vector<PltStub> read_stubs(const ElfFile& file, const ElfFile& names,
     const ElfSection& section = *sections[index];
     const u64 end = section.offset + section.size;
     stubs.push_back({section.offset, end, std::string(section.name)});
-    for (const Jump& jump : jumps[index]) {
+    for (const GotJump& jump : jumps[index]) {
       const auto& [callee, is_indirect] = callees[jump.slot];
       if (callee.empty()) continue;
       stubs.back().end = section.offset + jump.at;

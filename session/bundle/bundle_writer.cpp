@@ -15,6 +15,7 @@
 #include "session/bundle/libarchive.h"
 #include "session/bundle/zstd_stream.h"
 #include "session/perfdata/storage.h"
+#include "session/phrases.h"
 
 namespace ptdecode {
 namespace {
@@ -127,7 +128,7 @@ void pack_bundle(Session& session, bool prefer_kallsyms, const Sink& write, cons
   std::erase_if(files, [&](const UsedFile& file) { return choice.left_out.contains(file.symfs_path); });
   for (const UsedFile& file : files) {
     if (file.path != "/proc/kcore") continue;
-    throw BadInput("/proc/kcore is all of memory and cannot be bundled; record with perf record --kcore");
+    throw BadInput(fmt::format("/proc/kcore is all of memory and cannot be bundled; {}", kRecordKernelCode));
   }
 
   TarWriter tar(write);

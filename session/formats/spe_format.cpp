@@ -83,7 +83,7 @@ class SpeFormat final : public TraceFormat {
     snapshots_ = !census.announces_trace && !buffers_abut(data);
     RecordedTrace trace = read_recorded_trace(
         data, {.snapshots = snapshots_, .find_overlap = find_spe_overlap, .cut_at_records = !snapshots_},
-        "record with a larger buffer (perf record -m) or a longer period");
+        "record with a larger buffer (-m) or a longer period");
     troubles_ = std::move(trace.troubles);
     for (AuxQueue& queue : trace.queues) {
       const spe::Habits habits = spe::habits_of(stream_of(queue, false));
@@ -95,7 +95,7 @@ class SpeFormat final : public TraceFormat {
                            fmt::format("in {} of {} AUX records the cpu dropped samples because an earlier one was "
                                        "still in flight, so the code after slow operations is undercounted",
                                        census.collisions, census.records),
-                           "record with a longer period (perf record -c)"});
+                           "record with a longer period (-c)"});
     }
     if (std::ranges::any_of(queues_, [&](const SpeQueue& queue) { return !tells_threads(queue, traits_.timed); })) {
       troubles_.push_back({Trouble::Kind::Guess,

@@ -35,7 +35,7 @@ class BatchRing {
   BatchRing& operator=(const BatchRing&) = delete;
 
   Batch& free_batch() { return slots_[submitted_ % slots_.size()].batch; }
-  Deferred& free_deferred() { return slots_[submitted_ % slots_.size()].deferred; }
+  DeferredSamples& free_deferred() { return slots_[submitted_ % slots_.size()].deferred; }
 
   /// Starts on the free batch, and makes sure of another. False if the sink has had enough.
   bool submit() {
@@ -57,7 +57,7 @@ class BatchRing {
  private:
   struct Slot {
     Batch batch;
-    Deferred deferred;
+    DeferredSamples deferred;
     Workers::Handle job;
   };
 
@@ -100,7 +100,7 @@ class BatchSource {
 
   SampleStream& stream() { return stream_; }
 
-  bool next(Batch& batch, Deferred* deferred) {
+  bool next(Batch& batch, DeferredSamples* deferred) {
     if (!last_) return stream_.next(batch, deferred);
     batch = std::exchange(*last_, {});
     return !batch.empty();

@@ -102,7 +102,7 @@ std::unique_ptr<Sampler> SampleStream::make_sampler() const {
 }
 
 /// False if the slice's steps must be taken instead.
-bool SampleStream::take_slice(const Step& step, Batch& batch, Deferred* deferred) {
+bool SampleStream::take_slice(const Step& step, Batch& batch, DeferredSamples* deferred) {
   const DecodeOptions& decode = options_.decode;
   bool shown = decode.cpus.empty() || selects_cpu(decode, step.cpu);
   if (shown && !decode.times.empty() && config_.timed) {
@@ -117,7 +117,7 @@ bool SampleStream::take_slice(const Step& step, Batch& batch, Deferred* deferred
   return sampler_.take_slice(step, shown, batch, deferred, kHeaviestSlice);
 }
 
-bool SampleStream::next(Batch& batch, Deferred* deferred) {
+bool SampleStream::next(Batch& batch, DeferredSamples* deferred) {
   batch.clear();
   const auto weight = [&] { return batch.weight() + (deferred != nullptr ? deferred->weight : 0); };
   batch.blocks = session_.blocks().blocks();

@@ -18,7 +18,7 @@ class SampleStream {
                Sampling sampling = Sampling::Here);
 
   /// False at the end. With `deferred`, the batch is whole only after a sampler from `make_sampler` has completed it.
-  bool next(Batch& batch, Deferred* deferred = nullptr);
+  bool next(Batch& batch, DeferredSamples* deferred = nullptr);
 
   /// For any thread.
   std::unique_ptr<Sampler> make_sampler() const;
@@ -29,7 +29,7 @@ class SampleStream {
 
  private:
   FlowOptions cursor_options(const Selection* chunks, Sampling sampling);
-  bool take_slice(const Step& step, Batch& batch, Deferred* deferred);
+  bool take_slice(const Step& step, Batch& batch, DeferredSamples* deferred);
 
   Session& session_;
   SamplingOptions options_;
