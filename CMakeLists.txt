@@ -27,11 +27,8 @@ add_subdirectory(bindings)
 add_subdirectory(tools)
 include(cmake/Library.cmake)
 
-# With sanitizers, optimising these takes longer than it saves the tests.
 if(PTDECODE_SANITIZE AND NOT PTDECODE_SANITIZE MATCHES fuzzer)
-  foreach(target ptdecode_output ptdecode_record ptdecode_commands)
-    target_compile_options(${target} PRIVATE -O0)
-  endforeach()
+  include(cmake/QuickSanitizers.cmake)
 endif()
 
 if(PTDECODE_INSTALL)

@@ -16,7 +16,7 @@ class CMakeBuild(build_ext):  # type: ignore[misc]
     def build_extension(self, extension: Extension) -> None:
         build = Path(os.environ.get("PTDECODE_BUILD", self.build_temp)).resolve()
         subprocess.run(["cmake", "-S", ROOT, "-B", build, "-DPTDECODE_PYTHON=ON",
-                        f"-DPython3_EXECUTABLE={sys.executable}", f"-DPYBIND11_INCLUDE_DIR={pybind11.get_include()}"],
+                        f"-DPython3_EXECUTABLE={sys.executable}", f"-DCMAKE_INCLUDE_PATH={pybind11.get_include()}"],
                        check=True)
         subprocess.run(["cmake", "--build", build, "-j", str(len(os.sched_getaffinity(0))), "--target", "ptdecode",
                         "ptdecode_python"], check=True)

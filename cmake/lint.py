@@ -78,7 +78,7 @@ def tidy(sources: list[Path], flags: list[str], version: str) -> bool:
 
 def unit_of(source: Path) -> Path:
     """Its folder or, for a program of its own, the file itself."""
-    alone = source.suffix == ".c" or source.stem.endswith(("_test", "_fuzzer")) or MAIN.search(source.read_text())
+    alone = source.suffix == ".c" or source.stem.endswith("_fuzzer") or MAIN.search(source.read_text())
     return source if alone else source.parent
 
 

@@ -20,7 +20,7 @@ if(PTDECODE_SANITIZE MATCHES fuzzer)
 endif()
 
 # These go through millions of samples, which takes longer than optimising them.
-set_source_files_properties(support/samples.cpp session/ground_truth_test.cpp session/parallel_test.cpp
+set_source_files_properties(support/samples.cpp session/ground_truth_test.cpp threads/parallel_test.cpp
   PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
 
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
@@ -28,20 +28,33 @@ add_library(test_support STATIC ${support})
 target_link_libraries(test_support PUBLIC test_settings)
 target_precompile_headers(test_support PRIVATE <fmt/format.h> <gmock/gmock.h> <filesystem> <fstream> <random> <span>)
 
-# A program for each NAME_test.cpp, so that one can be built and run alone.
-file(GLOB_RECURSE suites CONFIGURE_DEPENDS *_test.cpp)
-foreach(suite ${suites})
-  get_filename_component(name ${suite} NAME_WE)
-  add_library(${name}_code OBJECT ${suite})  # as library code, it can share the precompiled headers
-  target_link_libraries(${name}_code PUBLIC test_support)
-  target_precompile_headers(${name}_code REUSE_FROM test_support)
-  add_executable(${name})
-  target_link_libraries(${name} PRIVATE ${name}_code)
-  add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
-  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)  # see support/main.cpp
+# Makes the program FOLDER_tests, and a CTest test of each NAME_test.cpp in the folder. The files are compiled as one,
+# like the product's, so no two may use one name for two things.
+function(add_test_folder folder)
+  cmake_path(GET folder FILENAME program)
+  string(APPEND program _tests)
+  file(GLOB suites CONFIGURE_DEPENDS ${folder}/*_test.cpp)
+  add_library(${program}_code OBJECT ${suites})  # as library code, it can share the precompiled headers
+  set_target_properties(${program}_code PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  target_link_libraries(${program}_code PUBLIC test_support)
+  target_precompile_headers(${program}_code REUSE_FROM test_support)
+  add_executable(${program})
+  target_link_libraries(${program} PRIVATE ${program}_code)
+  foreach(suite ${suites})
+    cmake_path(GET suite STEM name)
+    add_test(NAME ${name} COMMAND ${program} --gtest_brief=1 ${name}.cpp)
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)  # see support/main.cpp
+  endforeach()
+endfunction()
+
+file(GLOB_RECURSE folders CONFIGURE_DEPENDS *_test.cpp)
+list(TRANSFORM folders REPLACE "/[^/]*$" "")
+list(REMOVE_DUPLICATES folders)
+foreach(folder ${folders})
+  add_test_folder(${folder})
 endforeach()
 
-target_link_libraries(recorder_settings_test_code PUBLIC ptdecode_record)
+target_link_libraries(record_tests_code PUBLIC ptdecode_record)
 
 # The sanitizers leave out suites that mostly wait for outside programs.
 set_tests_properties(script_perf_test guest_perf_test gdb_test PROPERTIES LABELS outside)
@@ -49,15 +62,8 @@ set_tests_properties(script_perf_test guest_perf_test gdb_test PROPERTIES LABELS
 # The longest start first.
 set_tests_properties(ground_truth_test parallel_test calls_test check_test PROPERTIES COST 100)
 
-set(threads_suites parallel_test parallel_command_test parallel_stacks_test)
-set_tests_properties(${threads_suites} PROPERTIES LABELS threads)
-add_custom_target(threads_tests DEPENDS ptdecode ${threads_suites})
-
-# It takes most of ThreadSanitizer's time, so its two halves run side by side.
-add_test(NAME parallel_test_second_half COMMAND parallel_test --gtest_brief=1)
-set_tests_properties(parallel_test PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=0")
-set_tests_properties(parallel_test_second_half PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=1"
-  LABELS threads COST 100 SKIP_RETURN_CODE 77)
+# ThreadSanitizer runs these.
+set_tests_properties(parallel_test parallel_command_test parallel_stacks_test PROPERTIES LABELS threads)
 
 add_subdirectory(fuzz)
 

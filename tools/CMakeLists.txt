@@ -10,8 +10,8 @@ target_link_libraries(ptdecode_commands PUBLIC ptdecode_tools_headers ptdecode_f
   PRIVATE CLI11::CLI11)
 ptdecode_compile_by_folder(ptdecode_commands)
 # It runs once, and is slow to optimise.
-set_source_files_properties(parser.cpp PROPERTIES COMPILE_OPTIONS -O1 SKIP_UNITY_BUILD_INCLUSION ON
-  SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(parser.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>
+  SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
 
 # It holds the library's code itself, and so runs from wherever it is copied to.
 add_executable(ptdecode main.cpp)

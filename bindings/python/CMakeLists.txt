@@ -7,7 +7,7 @@ Python3_add_library(ptdecode_python MODULE WITH_SOABI core.cpp call_readers.cpp 
 target_include_directories(ptdecode_python SYSTEM PRIVATE ${PYBIND11_INCLUDE_DIR})
 target_link_libraries(ptdecode_python PRIVATE ptdecode_bindings_headers ptdecode_front)
 target_link_options(ptdecode_python PRIVATE LINKER:--exclude-libs,ALL)  # another ptdecode may be in the process
-set_target_properties(ptdecode_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
+set_target_properties(ptdecode_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package} UNITY_BUILD ON)
 
 file(GLOB files CONFIGURE_DEPENDS ptdecode/*.*)
 file(MAKE_DIRECTORY ${package})

@@ -7,6 +7,8 @@
 #include "analysis/annotate/trip_counter.h"
 #include "output/text/json.h"
 #include "tests/sim/truth_reader.h"
+#include "tests/support/corpus.h"
+#include "tests/support/surplus.h"
 #include "tests/support/traced_program.h"
 
 namespace ptdecode::test {
@@ -20,8 +22,6 @@ using testing::Pair;
 using testing::ThrowsMessage;
 using Kind = Listing::Instruction::Kind;
 using Trips = std::map<u64, u64>;
-
-Trace open(const std::string& name) { return Trace::open(sim::perf_data_path(name), {.symfs = sim::symfs_path()}); }
 
 std::string written(const Annotation& annotation, const AnnotationLayout& layout = {}) {
   std::string text;
@@ -81,13 +81,6 @@ Summary summarize(const sim::Truth& truth) {
   return summary;
 }
 
-/// The entries of `a` that `b` lacks, so that a failure is short.
-template <class Map>
-Map surplus(Map a, const Map& b) {
-  std::erase_if(a, [&](const auto& entry) { return b.contains(entry.first) && b.at(entry.first) == entry.second; });
-  return a;
-}
-
 /// The visits of a function's loops, told apart by the true stack.
 std::vector<Trips> true_trips(const sim::Truth& truth, const AnnotatedFunction& function, u32 true_function) {
   std::map<u64, size_t> rows;
@@ -136,7 +129,7 @@ class AnnotateAgainstTruth : public testing::TestWithParam<const char*> {};
 
 TEST_P(AnnotateAgainstTruth, EveryCount) {
   const sim::Truth truth = sim::load_truth(GetParam());
-  const Annotation annotation = annotate(open(GetParam()), {.top = SIZE_MAX});
+  const Annotation annotation = annotate(open_case(GetParam()), {.top = SIZE_MAX});
   const Summary counted = summarize(annotation);
   Summary expected = summarize(truth);
   EXPECT_EQ(surplus(counted.runs, expected.runs), surplus(expected.runs, counted.runs));
@@ -186,7 +179,7 @@ INSTANTIATE_TEST_SUITE_P(Cases, AnnotateAgainstTruth,
                          });
 
 TEST(Annotate, TimesAndCyclesAddUpToThoseOfCalls) {
-  const Trace trace = open("pt-cyc");
+  const Trace trace = open_case("pt-cyc");
   const Annotation annotation = annotate(trace, {.loops = false});
   const CallProfile calls = measure_calls(trace);
   ASSERT_TRUE(annotation.timed && annotation.has_cycles);
@@ -208,21 +201,21 @@ TEST(Annotate, CyclesAreThoseOfTheSamples) {
     double cycles = 0;
     for (size_t at = 0; (at = samples.find('/', at)) != std::string::npos;)
       cycles += std::strtod(&samples[++at], nullptr);
-    const Annotation annotation = annotate(open(name), {.loops = false});
+    const Annotation annotation = annotate(open_case(name), {.loops = false});
     EXPECT_GT(cycles, 0) << name;
     EXPECT_NEAR(annotation.cost.cycles, cycles, 0.01 * cycles) << name;
   }
-  EXPECT_FALSE(annotate(open("pt-raytrace"), {.loops = false}).has_cycles) << "estimates are not shown";
+  EXPECT_FALSE(annotate(open_case("pt-raytrace"), {.loops = false}).has_cycles) << "estimates are not shown";
 }
 
 TEST(Annotate, DependsOnNeitherJobsNorChunks) {
-  const Trace trace = open("pt-16k-cpus");
+  const Trace trace = open_case("pt-16k-cpus");
   const auto json = [&](unsigned jobs) {
     return written(annotate(trace, {.decode = {.jobs = jobs}}), {.format = AnnotationLayout::Format::Json});
   };
   EXPECT_EQ(json(1), json(5));
 
-  const Trace small = open("pt-attach");
+  const Trace small = open_case("pt-attach");
   FunctionNames names({});
   const annotating::CodeCounts counts = annotating::count_code(session_of(small), names, {}, {});
   annotating::LoopMap map;
@@ -232,7 +225,7 @@ TEST(Annotate, DependsOnNeitherJobsNorChunks) {
 }
 
 TEST(Annotate, FiltersDivideTheCounts) {
-  const Trace trace = open("pt-attach");
+  const Trace trace = open_case("pt-attach");
   const auto instructions = [&](const DecodeOptions& decode, const Filter& filter = {}) {
     return annotate(trace, {.decode = decode, .filter = filter, .top = 1}).cost.instructions;
   };
@@ -309,7 +302,7 @@ TEST(Annotate, OneCallCanBeChosen) {
 }
 
 TEST(Annotate, NeedsNeitherSourceNorSymbols) {
-  const Annotation annotation = annotate(open("pt-stacks-stripped"), {.filter = {.dsos = {"stripped"}}});
+  const Annotation annotation = annotate(open_case("pt-stacks-stripped"), {.filter = {.dsos = {"stripped"}}});
   ASSERT_EQ(annotation.functions.size(), 3U);
   EXPECT_THAT(annotation.functions[0].listing.lines, IsEmpty());
   EXPECT_THAT(written(annotation), ContainsRegex(R"(stripped\+0x.* taken [0-9]+)"));

@@ -14,18 +14,17 @@
 #include "ptdecode/samples.h"
 #include "ptdecode/stacks.h"
 #include "tests/sim/truth_reader.h"
+#include "tests/support/corpus.h"
 #include "tests/support/paths.h"
 #include "tests/support/process.h"
 
-namespace ptdecode {
+namespace ptdecode::test {
 namespace {
 
 using std::uint64_t;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using Strings = std::vector<std::string>;
-
-Trace open_case(const std::string& name) { return Trace::open(sim::perf_data_path(name), {sim::symfs_path()}); }
 
 TEST(CallEvents, NestAndAgreeWithTheTable) {
   for (const char* name : {"pt-stacks", "pt-stacks-overflow", "pt-multi", "etm4-stacks", "bts-thread"}) {
@@ -86,9 +85,9 @@ Strings query_file(const std::string& path, const std::string& statements) {
 for statement in sys.argv[2].split(";"):
     for row in sqlite3.connect(sys.argv[1]).execute(statement):
         print(*row))";
-  const test::Outcome outcome = test::run({"python3", "-c", kScript, path, statements});
+  const Outcome outcome = run({"python3", "-c", kScript, path, statements});
   EXPECT_EQ(outcome.status, 0) << outcome.err;
-  return test::split_lines(outcome.out);
+  return split_lines(outcome.out);
 }
 
 /// Loads random rows of `wide` and, through SQLite, of its twin. Small pages make the trees three or four levels deep.
@@ -122,21 +121,21 @@ void expect_loader_equals_sqlite(const std::string& path, size_t rows, const std
 
 TEST(Sqlite, BulkLoaderWritesWhatSqliteWould) {
   for (const size_t rows : {0, 1, 45, 700, 30'000}) {
-    const test::TempDir folder;
+    const TempDir folder;
     expect_loader_equals_sqlite(folder / "rows.sqlite", rows);
     EXPECT_THAT(query_file(folder / "rows.sqlite", "pragma integrity_check"), ElementsAre("ok")) << rows;
   }
 }
 
 TEST(Sqlite, BulkLoaderPassesOverThePageOfLocks) {
-  const test::TempDir folder;
+  const TempDir folder;
   const std::string path = folder / "rows.sqlite";
   expect_loader_equals_sqlite(path, 700, [&] {
     // A hole makes the file end just before that page, at 1 GiB.
     const u32 pages = (1 << 30) / 512 - 3;
-    std::string start = test::read_file(path);
+    std::string start = read_file(path);
     const u32 field = htobe32(pages);
-    test::write_file(path, start.replace(28, sizeof field, reinterpret_cast<const char*>(&field), sizeof field));
+    write_file(path, start.replace(28, sizeof field, reinterpret_cast<const char*>(&field), sizeof field));
     std::filesystem::resize_file(path, u64{pages} * 512);
   });
 }
@@ -148,14 +147,14 @@ class CallDatabase {
     Strings command{PTDECODE_TOOL, "export", "--format", "sqlite", "-o", folder_ / "calls.sqlite"};
     command.insert(command.end(), {"--symfs", sim::symfs_path(), sim::perf_data_path(name)});
     command.insert(command.end(), more.begin(), more.end());
-    const test::Outcome outcome = test::run(command);
+    const Outcome outcome = run(command);
     EXPECT_EQ(outcome.status, 0) << outcome.err;
   }
 
   Strings query(const std::string& statements) const { return query_file(folder_ / "calls.sqlite", statements); }
 
  private:
-  test::TempDir folder_;
+  TempDir folder_;
 };
 
 TEST(Sqlite, AgreesWithCalls) {
@@ -198,7 +197,7 @@ TEST(Sqlite, HasEventsAndErrors) {
 
 TEST(Sqlite, AnswersTheManualsQueries) {
   const CallDatabase database("pt-service", {"--inline"});
-  const std::string manual = test::read_file(PTDECODE_SOURCE "/docs/sql.md");
+  const std::string manual = read_file(PTDECODE_SOURCE "/docs/sql.md");
   const std::string fence = "```sql\n";
   size_t queries = 0;
   for (size_t at = manual.find(fence); at != std::string::npos; at = manual.find(fence, at), ++queries) {
@@ -271,10 +270,9 @@ TEST(Timeline, ShowsFrequencyAndIpc) {
   EXPECT_NEAR(ipc[ipc.size() / 2], instructions / cycles, instructions / cycles / 5);
   const auto megahertz = static_cast<int>(counter_values(events, "MHz").at(0));
   EXPECT_THAT(
-      test::run({PTDECODE_TOOL, "script", "--itrace=p", "--symfs", sim::symfs_path(), sim::perf_data_path("pt-cyc")})
-          .out,
+      run({PTDECODE_TOOL, "script", "--itrace=p", "--symfs", sim::symfs_path(), sim::perf_data_path("pt-cyc")}).out,
       HasSubstr(fmt::format("freq: {:4} MHz", megahertz)));
 }
 
 }  // namespace
-}  // namespace ptdecode
+}  // namespace ptdecode::test

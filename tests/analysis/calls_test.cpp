@@ -12,10 +12,11 @@
 #include "ptdecode/samples.h"
 #include "ptdecode/stacks.h"
 #include "tests/sim/truth_reader.h"
+#include "tests/support/corpus.h"
 #include "tests/support/paths.h"
 #include "tests/support/process.h"
 
-namespace ptdecode {
+namespace ptdecode::test {
 namespace {
 
 using testing::ElementsAre;
@@ -27,24 +28,16 @@ using Folded = std::map<std::string, u64>;
 constexpr auto kMarkup = "</script><b>bold&amp</b>";
 constexpr auto kTemplate = "Ring<unsigned long, 300>::fill";
 
-Trace open_case(const std::string& name) { return Trace::open(sim::perf_data_path(name), {sim::symfs_path()}); }
-
-test::Outcome tool(const std::string& name, Strings arguments) {
-  arguments.insert(arguments.begin(), PTDECODE_TOOL);
-  arguments.insert(arguments.end(), {"--symfs", sim::symfs_path(), sim::perf_data_path(name)});
-  return test::run(arguments);
-}
-
 std::string exported(const std::string& name, const std::string& format, Strings more = {}) {
   more.insert(more.begin(), {"export", "--format", format, "-o", "-"});
-  const test::Outcome outcome = tool(name, more);
+  const Outcome outcome = run_on_case(name, more);
   EXPECT_EQ(outcome.status, 0) << outcome.err;
   return outcome.out;
 }
 
 Folded folded(const std::string& name, const Strings& more = {}) {
   Folded stacks;
-  for (const std::string& line : test::split_lines(exported(name, "folded", more))) {
+  for (const std::string& line : split_lines(exported(name, "folded", more))) {
     stacks[line.substr(0, line.rfind(' '))] += std::stoull(line.substr(line.rfind(' ')));
   }
   return stacks;
@@ -227,7 +220,8 @@ TEST(Calls, ExplainTheSlowCall) {
   EXPECT_EQ(parts, slowest.duration);
 
   const auto print = [](const char* format) {
-    return tool("pt-stacks-slow", {"calls", "--function", "handle_request", "--explain", "--format", format}).out;
+    return run_on_case("pt-stacks-slow", {"calls", "--function", "handle_request", "--explain", "--format", format})
+        .out;
   };
   EXPECT_THAT(print("text"), HasSubstr("rebuild_cache"));
   EXPECT_THAT(print("csv"), HasSubstr("\nrebuild_cache,1,"));
@@ -235,9 +229,9 @@ TEST(Calls, ExplainTheSlowCall) {
 }
 
 TEST(Calls, BadRequestsAreNamed) {
-  EXPECT_THAT(tool("pt-stacks-slow", {"calls", "--function", "request"}).err, HasSubstr("handle_request"));
-  EXPECT_THAT(tool("pt-stacks-slow", {"calls", "--explain"}).err, HasSubstr("--function"));
-  EXPECT_THAT(tool("pt-stacks-slow", {"export", "--min-duration", "3"}).err, HasSubstr("no duration"));
+  EXPECT_THAT(run_on_case("pt-stacks-slow", {"calls", "--function", "request"}).err, HasSubstr("handle_request"));
+  EXPECT_THAT(run_on_case("pt-stacks-slow", {"calls", "--explain"}).err, HasSubstr("--function"));
+  EXPECT_THAT(run_on_case("pt-stacks-slow", {"export", "--min-duration", "3"}).err, HasSubstr("no duration"));
 }
 
 TEST(Histogram, QuantilesAreCloseAndExtremesExact) {
@@ -285,10 +279,10 @@ TEST(Formats, TimelinesHaveASliceForEachCall) {
 }
 
 TEST(Formats, PprofHoldsEveryInstruction) {
-  const test::TempDir folder;
-  test::write_file(folder / "p.gz", exported("pt-multi", "pprof"));
+  const TempDir folder;
+  write_file(folder / "p.gz", exported("pt-multi", "pprof"));
   u64 total = 0;
-  for (const std::string& sample : messages(test::run({"gzip", "-dc", folder / "p.gz"}).out, 2)) {
+  for (const std::string& sample : messages(run({"gzip", "-dc", folder / "p.gz"}).out, 2)) {
     for (protozero::pbf_reader reader(sample); reader.next(2);) total += reader.get_packed_uint64().front();
   }
   EXPECT_EQ(total, sim::load_truth("pt-multi").instructions);
@@ -311,7 +305,7 @@ std::string consumer(const std::string& name) {
   return variable("PTDECODE_CONSUMERS", cache + "/ptdecode/consumers") + "/" + name;
 }
 
-bool on_path(const std::string& program) { return test::run({"sh", "-c", "command -v " + program}).status == 0; }
+bool on_path(const std::string& program) { return run({"sh", "-c", "command -v " + program}).status == 0; }
 
 TEST(Consumers, PerfettoReadsBothTimelines) {
   if (!std::filesystem::exists(consumer("perfetto")) || !on_path("node")) {
@@ -319,12 +313,12 @@ TEST(Consumers, PerfettoReadsBothTimelines) {
   }
   const auto query = [](const std::string& file, const std::string& sql) {
     const std::string script = PTDECODE_SOURCE "/tests/analysis/trace_processor.js";
-    return test::split_lines(test::run({"node", script, consumer("perfetto"), file, sql}).out);
+    return split_lines(run({"node", script, consumer("perfetto"), file, sql}).out);
   };
   const Call slowest = measure_calls(open_case("pt-stacks-slow"), {.function = "handle_request"}).slowest.at(0);
   for (const char* format : {"perfetto", "chrome"}) {
-    const test::TempDir folder;
-    test::write_file(folder / "all", exported("pt-stacks-slow", format));
+    const TempDir folder;
+    write_file(folder / "all", exported("pt-stacks-slow", format));
     EXPECT_THAT(
         query(folder / "all",
               "select printf('%d %d %d %s', count(*), max(s.dur), s.ts, p.name) from slice s join slice p on "
@@ -341,7 +335,7 @@ TEST(Consumers, PerfettoReadsBothTimelines) {
 
     const std::string least = std::to_string(slowest.duration / 2) + "ns";
     EXPECT_EQ(occurrences(exported("pt-stacks-slow", "chrome", {"--min-duration", least}), "handle_request"), 1);
-    tool("pt-stacks-slow", {"export", "--format", format, "--split", "100", "-o", folder / "part.trace"});
+    run_on_case("pt-stacks-slow", {"export", "--format", format, "--split", "100", "-o", folder / "part.trace"});
     EXPECT_THAT(query(folder / "part.1.trace", "select printf('%d %d', count(*) >= 100, min(dur) >= 0) from slice"),
                 ElementsAre("1 1"));
   }
@@ -349,9 +343,9 @@ TEST(Consumers, PerfettoReadsBothTimelines) {
 
 TEST(Consumers, PprofReadsTheProfile) {
   if (!on_path("go")) GTEST_SKIP() << "needs Go, for its pprof";
-  const test::TempDir folder;
-  test::write_file(folder / "p.gz", exported("pt-stacks-names", "pprof"));
-  const std::string top = test::run({"go", "tool", "pprof", "-top", "-nodefraction=0", folder / "p.gz"}).out;
+  const TempDir folder;
+  write_file(folder / "p.gz", exported("pt-stacks-names", "pprof"));
+  const std::string top = run({"go", "tool", "pprof", "-top", "-nodefraction=0", folder / "p.gz"}).out;
   const sim::Truth truth = sim::load_truth("pt-stacks-names");
   EXPECT_THAT(top, HasSubstr("of " + std::to_string(truth.instructions) + " total"));
   EXPECT_THAT(top,
@@ -360,4 +354,4 @@ TEST(Consumers, PprofReadsTheProfile) {
 }
 
 }  // namespace
-}  // namespace ptdecode
+}  // namespace ptdecode::test

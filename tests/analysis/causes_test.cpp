@@ -10,10 +10,11 @@
 #include "ptdecode/errors.h"
 #include "ptdecode/samples.h"
 #include "tests/sim/truth_reader.h"
+#include "tests/support/corpus.h"
 #include "tests/support/paths.h"
 #include "tests/support/process.h"
 
-namespace ptdecode {
+namespace ptdecode::test {
 namespace {
 
 using std::uint64_t;
@@ -24,16 +25,8 @@ using Strings = std::vector<std::string>;
 
 constexpr uint64_t kRequests = 500;
 
-Trace open_case(const std::string& name) { return Trace::open(sim::perf_data_path(name), {sim::symfs_path()}); }
-
-test::Outcome tool(const std::string& name, Strings arguments) {
-  arguments.insert(arguments.begin(), PTDECODE_TOOL);
-  arguments.insert(arguments.end(), {"--symfs", sim::symfs_path(), sim::perf_data_path(name)});
-  return test::run(arguments);
-}
-
 unsigned marked_line(const std::string& mark) {
-  const Strings lines = test::split_lines(test::read_file(PTDECODE_SOURCE "/tests/sim/programs/service.cpp"));
+  const Strings lines = split_lines(read_file(PTDECODE_SOURCE "/tests/sim/programs/service.cpp"));
   return 1 + (std::ranges::find_if(lines, [&](auto& line) { return line.ends_with("// " + mark); }) - lines.begin());
 }
 
@@ -163,11 +156,11 @@ TEST(Explain, SaysWhenTraceWasLost) {
 
 TEST(Explain, TheReadmeShowsWhatItPrints) {
   const std::string demo = PTDECODE_SOURCE "/testdata/demo/";
-  const test::Outcome outcome = test::run({PTDECODE_TOOL, "calls", demo + "service.data", "--symfs", demo + "symfs",
-                                           "--function", "handle_request", "--explain", "--slower-than", "p95"});
-  const std::string readme = test::read_file(PTDECODE_SOURCE "/README.md");
+  const Outcome outcome = run({PTDECODE_TOOL, "calls", demo + "service.data", "--symfs", demo + "symfs", "--function",
+                               "handle_request", "--explain", "--slower-than", "p95"});
+  const std::string readme = read_file(PTDECODE_SOURCE "/README.md");
   const size_t start = outcome.out.find("Why ");
-  const Strings lines = test::split_lines(outcome.out.substr(start, outcome.out.find("Look closer") - start));
+  const Strings lines = split_lines(outcome.out.substr(start, outcome.out.find("Look closer") - start));
   EXPECT_GE(lines.size(), 6);
   for (const std::string& line : lines) EXPECT_THAT(readme, HasSubstr(line));
 }
@@ -233,16 +226,16 @@ TEST(CallId, WorksInEveryCommand) {
   ASSERT_THAT(call.id, testing::StartsWith("kv::Index::compact#"));
   const auto out = [&](Strings arguments) {
     arguments.insert(arguments.end(), {"--call", call.id.substr(call.id.find("compact"))});
-    const test::Outcome outcome = tool("etm4-service", arguments);
+    const Outcome outcome = run_on_case("etm4-service", arguments);
     EXPECT_EQ(outcome.status, 0) << outcome.err;
     return outcome.out;
   };
-  const Strings branches = test::split_lines(out({"script", "--itrace=cr", "-F", "flags,ip,sym,addr"}));
+  const Strings branches = split_lines(out({"script", "--itrace=cr", "-F", "flags,ip,sym,addr"}));
   EXPECT_THAT(branches.at(0), testing::ContainsRegex("call .*handle_request.* => .*compact"));
   EXPECT_THAT(branches.back(), testing::ContainsRegex("return .* => .*handle_request"));
   EXPECT_THAT(out({"report", "--itrace=i1i"}), HasSubstr("(approx.): " + std::to_string(call.instructions) + "\n"));
   uint64_t folded = 0;
-  for (const std::string& line : test::split_lines(out({"export", "--format", "folded", "-o", "-"}))) {
+  for (const std::string& line : split_lines(out({"export", "--format", "folded", "-o", "-"}))) {
     folded += std::stoull(line.substr(line.rfind(' ')));
   }
   EXPECT_EQ(folded, call.instructions);
@@ -269,7 +262,7 @@ TEST(CallId, ABadOneIsNamed) {
   EXPECT_THAT([&] { find_call(trace, "handle_reqest#1"); },
               ThrowsMessage<CannotAnswer>(HasSubstr("kv::handle_request")));
   EXPECT_THAT([&] { find_call(trace, "kv::wa*#1"); }, ThrowsMessage<CannotAnswer>(HasSubstr("names 2 functions")));
-  EXPECT_THAT(tool("pt-service", {"calls", "--call", "serve#1", sim::perf_data_path("pt-cyc")}).err,
+  EXPECT_THAT(run_on_case("pt-service", {"calls", "--call", "serve#1", sim::perf_data_path("pt-cyc")}).err,
               HasSubstr("one recording"));
 }
 
@@ -307,8 +300,8 @@ TEST(Spans, EndAtPtwriteValues) {
 
 TEST(Clock, IsCalledTooCoarseOnlyForShortCalls) {
   EXPECT_THAT(measure_calls(open_case("pt-cpu")).clock_note, HasSubstr("intel_pt/cyc/"));
-  EXPECT_THAT(tool("pt-cpu", {"calls"}).out, HasSubstr("too coarse"));
-  EXPECT_THAT(tool("pt-cpu", {"calls", "--format", "csv"}).err, HasSubstr("too coarse"));
+  EXPECT_THAT(run_on_case("pt-cpu", {"calls"}).out, HasSubstr("too coarse"));
+  EXPECT_THAT(run_on_case("pt-cpu", {"calls", "--format", "csv"}).err, HasSubstr("too coarse"));
   EXPECT_EQ(measure_calls(open_case("pt-cpu"), {.function = "main"}).clock_note, "");
   EXPECT_EQ(measure_calls(open_case("pt-cyc")).clock_note, "");
 }
@@ -320,9 +313,9 @@ TEST(CallRows, AreSortedAndCut) {
   }
   EXPECT_THAT(names, ElementsAre("serve"));
   const Strings lines =
-      test::split_lines(tool("pt-service", {"calls", "--sort", "name", "--top", "2", "--format", "csv"}).out);
+      split_lines(run_on_case("pt-service", {"calls", "--sort", "name", "--top", "2", "--format", "csv"}).out);
   EXPECT_THAT(lines, ElementsAre(testing::_, HasSubstr("_start"), HasSubstr("kv::Index::compact")));
-  EXPECT_THAT(tool("pt-service", {"calls", "--sort", "size"}).err, HasSubstr("p99"));
+  EXPECT_THAT(run_on_case("pt-service", {"calls", "--sort", "size"}).err, HasSubstr("p99"));
 
   const CallProfile profile = measure_calls(open_case("pt-service"));
   for (const bool colour : {false, true}) {
@@ -332,4 +325,4 @@ TEST(CallRows, AreSortedAndCut) {
 }
 
 }  // namespace
-}  // namespace ptdecode
+}  // namespace ptdecode::test

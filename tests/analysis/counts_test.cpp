@@ -9,34 +9,33 @@
 
 #include "analysis/counts/counts_file.h"
 #include "tests/sim/truth_reader.h"
+#include "tests/support/corpus.h"
 #include "tests/support/paths.h"
 #include "tests/support/process.h"
+#include "tests/support/surplus.h"
 
-namespace ptdecode {
+namespace ptdecode::test {
 namespace {
 
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 using u64 = std::uint64_t;
-using Kind = BranchCount::Kind;
 
 constexpr u64 kOutside = BranchCount::kOutside;
 constexpr u64 kKernel = u64{1} << 63;
 constexpr u64 kPage = 4096;
 
-Trace open(const std::string& name) { return Trace::open(sim::perf_data_path(name), {.symfs = sim::symfs_path()}); }
-
 auto fails_with(const std::string& text) { return ThrowsMessage<std::runtime_error>(HasSubstr(text)); }
 
 /// The truth has run-time addresses, which agree with link addresses only within a page.
-struct Summary {
+struct CountSummary {
   std::map<std::pair<u64, u64>, u64> ranges;  ///< by start and length
-  std::map<std::pair<u64, Kind>, u64> sources;
+  std::map<std::pair<u64, BranchCount::Kind>, u64> sources;
   std::map<u64, u64> targets;
 };
 
-Summary summarize(const Counts& counts) {
-  Summary summary;
+CountSummary summarize_counts(const Counts& counts) {
+  CountSummary summary;
   for (const BinaryCounts& binary : counts.binaries()) {
     if (!binary.paths[0].starts_with('/') || binary.paths[0].ends_with(".ko")) continue;
     for (const RangeCount& range : binary.ranges) {
@@ -51,11 +50,11 @@ Summary summarize(const Counts& counts) {
 }
 
 /// Of user space. A range ends at a taken branch, at a gap, and wherever the next instruction is elsewhere.
-void add_thread(const sim::TrueThread& thread, Summary& summary) {
+void add_thread(const sim::TrueThread& thread, CountSummary& summary) {
   std::set<u64> ends;
   for (const sim::TrueBranch& branch : thread.branches) {
     if (branch.kind > sim::BranchKind::Return || branch.from >= kKernel) continue;
-    ++summary.sources[{branch.from % kPage, static_cast<Kind>(branch.kind)}];
+    ++summary.sources[{branch.from % kPage, static_cast<BranchCount::Kind>(branch.kind)}];
     if (branch.to != 0) ++summary.targets[branch.to % kPage];
     ends.insert(branch.instructions - 1);
   }
@@ -77,17 +76,10 @@ void add_thread(const sim::TrueThread& thread, Summary& summary) {
   close();
 }
 
-Summary summarize(const sim::Truth& truth) {
-  Summary summary;
+CountSummary summarize_counts(const sim::Truth& truth) {
+  CountSummary summary;
   for (const sim::TrueThread& thread : truth.threads) add_thread(thread, summary);
   return summary;
-}
-
-/// The entries of `a` that `b` lacks, so that a failure is short.
-template <class Map>
-Map surplus(Map a, const Map& b) {
-  std::erase_if(a, [&](const auto& entry) { return b.contains(entry.first) && b.at(entry.first) == entry.second; });
-  return a;
 }
 
 template <class Map>
@@ -104,7 +96,7 @@ u64 branches_of(const Counts& counts) {
   return total;
 }
 
-std::string bytes_of(const Counts& counts) {
+std::string saved_bytes(const Counts& counts) {
   std::string bytes;
   counts.save([&](std::string_view piece) { bytes += piece; });
   return bytes;
@@ -117,7 +109,7 @@ std::string case_name(const testing::TestParamInfo<const char*>& info) {
 }
 
 /// How often each A64 instruction ran.
-std::map<u64, u64> instructions_of(const Summary& summary) {
+std::map<u64, u64> instructions_of(const CountSummary& summary) {
   std::map<u64, u64> counts;
   for (const auto& [range, count] : summary.ranges) {
     for (u64 offset = 0; offset <= range.second; offset += 4) counts[(range.first + offset) % kPage] += count;
@@ -128,9 +120,9 @@ std::map<u64, u64> instructions_of(const Summary& summary) {
 class AgainstTruth : public testing::TestWithParam<const char*> {};
 
 TEST_P(AgainstTruth, RangesAndBranches) {
-  const Summary counted = summarize(Counts(open(GetParam())));
+  const CountSummary counted = summarize_counts(Counts(open_case(GetParam())));
   const sim::Truth truth = sim::load_truth(GetParam());
-  const Summary expected = summarize(truth);
+  const CountSummary expected = summarize_counts(truth);
   expect_same(counted.sources, expected.sources);
   expect_same(counted.targets, expected.targets);
   // Where a CoreSight buffer wraps, a real machine loses what comes next, so a range ends. The simulator goes on.
@@ -153,8 +145,8 @@ class NearTruth : public testing::TestWithParam<const char*> {};
 // BTS does not show what runs before a thread's first branch and after its last, and a gap on one cpu may hide where
 // a paused thread went on.
 TEST_P(NearTruth, BranchesAreExactAndAFewRangesAreCut) {
-  const Summary counted = summarize(Counts(open(GetParam())));
-  Summary expected = summarize(sim::load_truth(GetParam()));
+  const CountSummary counted = summarize_counts(Counts(open_case(GetParam())));
+  CountSummary expected = summarize_counts(sim::load_truth(GetParam()));
   expect_same(counted.sources, expected.sources);
   expect_same(counted.targets, expected.targets);
   const auto cut = surplus(expected.ranges, counted.ranges);
@@ -177,18 +169,19 @@ INSTANTIATE_TEST_SUITE_P(Corpus, NearTruth,
 TEST(Counts, AddressesAreTheBinarysOwn) {
   for (const char* name : {"pt-thread", "bts-thread", "etm4-thread"}) {
     const sim::TrueFunction compare = sim::load_truth(name).function("compare");
-    const Counts counts(open(name));
+    const Counts counts(open_case(name));
     const auto named = [&](const BinaryCounts& binary) { return binary.paths[0] == compare.binary; };
     const auto worker = std::find_if(counts.binaries().begin(), counts.binaries().end(), named);
     ASSERT_NE(worker, counts.binaries().end()) << name;
-    EXPECT_THAT(worker->branches, testing::Contains(BranchCount{kOutside, compare.address, Kind::Call, compare.calls}));
+    EXPECT_THAT(worker->branches,
+                testing::Contains(BranchCount{kOutside, compare.address, BranchCount::Kind::Call, compare.calls}));
   }
 }
 
 TEST(Counts, RangesStayWholeAcrossMigrationAndSignalHandlers) {
-  const Counts calm(open("pt-stacks"));
-  const Counts hectic(open("pt-stacks-migrate"));
-  expect_same(summarize(hectic).ranges, summarize(calm).ranges);
+  const Counts calm(open_case("pt-stacks"));
+  const Counts hectic(open_case("pt-stacks-migrate"));
+  expect_same(summarize_counts(hectic).ranges, summarize_counts(calm).ranges);
   for (const BinaryCounts& binary : hectic.binaries()) {
     std::map<u64, u64> unended;
     for (const RangeCount& range : binary.ranges) unended[range.last] += range.count;
@@ -200,37 +193,37 @@ TEST(Counts, RangesStayWholeAcrossMigrationAndSignalHandlers) {
 }
 
 TEST(Counts, AreTheSameForAnyNumberOfThreads) {
-  EXPECT_TRUE(Counts(open("pt-multi"), {.jobs = 1}) == Counts(open("pt-multi"), {.jobs = 3}));
+  EXPECT_TRUE(Counts(open_case("pt-multi"), {.jobs = 1}) == Counts(open_case("pt-multi"), {.jobs = 3}));
 }
 
 TEST(Counts, CancellingGivesNoPartialSum) {
   const std::atomic<bool> cancel = true;
-  EXPECT_THAT([&] { Counts(open("pt-thread"), {.cancel = &cancel}); }, fails_with("cancelled"));
+  EXPECT_THAT([&] { Counts(open_case("pt-thread"), {.cancel = &cancel}); }, fails_with("cancelled"));
 }
 
 class Files : public testing::Test {
  protected:
-  static test::Outcome tool(std::vector<std::string> arguments) {
+  static Outcome tool(std::vector<std::string> arguments) {
     arguments.insert(arguments.begin(), PTDECODE_TOOL);
-    return test::run(arguments);
+    return run(arguments);
   }
 
-  test::Outcome export_counts(std::vector<std::string> arguments) const {
+  Outcome export_counts(std::vector<std::string> arguments) const {
     arguments.insert(arguments.begin(), {"export", "--format", "counts", "--symfs", sim::symfs_path(), "-o", out_});
     return tool(arguments);
   }
 
   /// The sum of some of four recordings, which are called a to d.
   static Counts sum(std::string_view letters) {
-    static const Counts kEach[] = {Counts(open("pt-raytrace")), Counts(open("bts-raytrace")),
-                                   Counts(open("etm4-raytrace")), Counts(open("pt-thread"))};
+    static const Counts kEach[] = {Counts(open_case("pt-raytrace")), Counts(open_case("bts-raytrace")),
+                                   Counts(open_case("etm4-raytrace")), Counts(open_case("pt-thread"))};
     Counts counts;
     for (const char letter : letters) counts.merge(kEach[letter - 'a']);
     return counts;
   }
 
   std::string saved(const std::string& letters) const {
-    test::write_file(folder_ / letters, bytes_of(sum(letters)));
+    write_file(folder_ / letters, saved_bytes(sum(letters)));
     return folder_ / letters;
   }
 
@@ -238,7 +231,7 @@ class Files : public testing::Test {
     return Counts::load(paths, [](const std::string& cause) { ADD_FAILURE() << cause; });
   }
 
-  test::TempDir folder_;
+  TempDir folder_;
   std::string out_ = folder_ / "out";
 };
 
@@ -249,13 +242,13 @@ TEST_F(Files, FiltersKeepTheBranchesThatScriptPrints) {
     return std::to_string(static_cast<double>(thread.branches[branch].time) / 1e9);
   };
   const std::string data = sim::perf_data_path("pt-multi");
-  const u64 unfiltered = branches_of(Counts(open("pt-multi")));
+  const u64 unfiltered = branches_of(Counts(open_case("pt-multi")));
   for (const std::string& filter :
        {"--tid=" + std::to_string(thread.tid), "--cpu=" + std::to_string(thread.branches[0].cpu),
         "--time=" + seconds(0) + "," + seconds(thread.branches.size() / 2), std::string("--comms=raytrace"),
         std::string("--dsos=libc.so.6"), std::string("--symbols=interpret,compare")}) {
-    const std::vector<std::string> lines = test::split_lines(
-        tool({"script", data, "--symfs", sim::symfs_path(), "--itrace=b", "-F", "flags,ip", filter}).out);
+    const std::vector<std::string> lines =
+        split_lines(tool({"script", data, "--symfs", sim::symfs_path(), "--itrace=b", "-F", "flags,ip", filter}).out);
     const u64 expected =
         std::count_if(lines.begin(), lines.end(), [](auto& line) { return line.find("tr ") == line.npos; });
     ASSERT_EQ(export_counts({data, filter}).status, 0) << filter;
@@ -276,7 +269,7 @@ TEST_F(Files, RecordingsOfOneBuildAddUp) {
 TEST_F(Files, BinariesWithoutBuildIdGoByPath) {
   const auto one = [&](char recording, const std::string& id, const std::string& path) {
     const std::string hash(16, recording);
-    test::write_file(out_, counts::encode({{hash, hash}}, {{id, {path}, {{1, 2, false, 5}}, {}}}));
+    write_file(out_, counts::encode({{hash, hash}}, {{id, {path}, {{1, 2, false, 5}}, {}}}));
     return Counts::load(out_);
   };
   Counts all;
@@ -294,15 +287,15 @@ TEST_F(Files, MergeInAnyOrderCountsEachRecordingOnce) {
   std::mt19937 random(1);
   for (int round = 0; round < 8; ++round) {
     std::shuffle(paths.begin(), paths.end(), random);
-    EXPECT_TRUE(bytes_of(load(paths)) == bytes_of(sum("dcba")));
+    EXPECT_TRUE(saved_bytes(load(paths)) == saved_bytes(sum("dcba")));
   }
   paths.insert(paths.begin(), {"merge", "-o", out_});
   EXPECT_EQ(tool(paths).status, 0);
-  EXPECT_TRUE(test::read_file(out_) == bytes_of(sum("abcd")));
+  EXPECT_TRUE(read_file(out_) == saved_bytes(sum("abcd")));
 }
 
 TEST_F(Files, SumsThatOverlapInPartAreRefused) {
-  const test::Outcome outcome = tool({"merge", saved("ab"), saved("bc"), "-o", out_});
+  const Outcome outcome = tool({"merge", saved("ab"), saved("bc"), "-o", out_});
   EXPECT_EQ(outcome.status, 2);
   EXPECT_THAT(outcome.err, HasSubstr("1 of its 2 recordings are counted elsewhere"));
   EXPECT_FALSE(std::filesystem::exists(out_));
@@ -315,19 +308,19 @@ TEST_F(Files, SumsThatOverlapInPartAreRefused) {
 }
 
 TEST_F(Files, OneRecordingCountedInTwoWaysIsRefused) {
-  const Counts part(open("pt-raytrace"), {}, {.symbols = {"crc32"}});
+  const Counts part(open_case("pt-raytrace"), {}, {.symbols = {"crc32"}});
   EXPECT_THAT([&] { sum("a").merge(part); }, fails_with("different filters"));
 }
 
 TEST_F(Files, ExportTakesSavedCountsAndSkipsBadFilesAndCopies) {
   const std::string copy = folder_ / "copy.data";
   std::filesystem::copy(sim::perf_data_path("pt-raytrace"), copy);
-  test::write_file(folder_ / "junk", "no recording");
-  test::write_file(folder_ / "cut", bytes_of(sum("d")).substr(0, 100));
-  const test::Outcome outcome =
+  write_file(folder_ / "junk", "no recording");
+  write_file(folder_ / "cut", saved_bytes(sum("d")).substr(0, 100));
+  const Outcome outcome =
       export_counts({copy, folder_ / "junk", saved("ab"), folder_ / "cut", sim::perf_data_path("etm4-raytrace")});
   EXPECT_EQ(outcome.status, 0);
-  EXPECT_THAT(test::split_lines(outcome.err), testing::ElementsAre(HasSubstr("cut is cut short"), HasSubstr("junk")));
+  EXPECT_THAT(split_lines(outcome.err), testing::ElementsAre(HasSubstr("cut is cut short"), HasSubstr("junk")));
   EXPECT_TRUE(Counts::load(out_) == sum("abc"));
 
   EXPECT_THAT(export_counts({folder_ / "junk", folder_ / "cut"}).err, HasSubstr("none of the files"));
@@ -336,23 +329,23 @@ TEST_F(Files, ExportTakesSavedCountsAndSkipsBadFilesAndCopies) {
 }
 
 TEST_F(Files, AnyDamageIsNoticed) {
-  const std::string good = bytes_of(sum("a"));
+  const std::string good = saved_bytes(sum("a"));
   std::mt19937 random(1);
   for (int round = 0; round < 200; ++round) {
     std::string bad = good;
     const size_t at = round < 100 ? round : random() % good.size();
     bad[at] = static_cast<char>(bad[at] ^ 1 << random() % 8);
-    test::write_file(out_, round % 3 == 0 ? good.substr(0, at) : bad);
+    write_file(out_, round % 3 == 0 ? good.substr(0, at) : bad);
     EXPECT_THAT([&] { Counts::load(out_); }, fails_with(out_)) << at;
   }
-  test::write_file(out_, std::string(good).replace(8, 1, "\2"));
+  write_file(out_, std::string(good).replace(8, 1, "\2"));
   EXPECT_THAT([&] { Counts::load(out_); }, fails_with("version 2"));
 }
 
 TEST_F(Files, ASumNeverWrapsAround) {
   const auto huge = [&](char recording) {
     const std::string hash(16, recording);
-    test::write_file(out_, counts::encode({{hash, hash}}, {{"ab", {"/a"}, {{1, 2, false, kKernel}}, {}}}));
+    write_file(out_, counts::encode({{hash, hash}}, {{"ab", {"/a"}, {{1, 2, false, kKernel}}, {}}}));
     return Counts::load(out_);
   };
   EXPECT_THAT([&] { huge('1').merge(huge('2')); }, fails_with("does not fit"));
@@ -366,8 +359,8 @@ TEST_F(Files, Version1StillLoads) {
   EXPECT_THAT((std::vector{counts.binaries()[0].paths.at(0), counts.binaries()[1].paths.at(0)}),
               testing::UnorderedElementsAre("/opt/demo/raytrace", "/opt/demo/raytrace-a64"));
   EXPECT_EQ(branches_of(counts), 824959);
-  EXPECT_TRUE(bytes_of(counts) == test::read_file(fixture));
+  EXPECT_TRUE(saved_bytes(counts) == read_file(fixture));
 }
 
 }  // namespace
-}  // namespace ptdecode
+}  // namespace ptdecode::test

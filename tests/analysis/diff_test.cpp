@@ -5,6 +5,7 @@
 #include "analysis/diff/likeness.h"
 #include "output/text/json.h"
 #include "tests/sim/truth_reader.h"
+#include "tests/support/corpus.h"
 #include "tests/support/crash_program.h"
 #include "tests/support/traced_program.h"
 
@@ -22,8 +23,6 @@ using Change = Difference::Change;
 
 constexpr u64 kSteps = 27 * 4 * 3 + 3 * 4 * 1000;
 
-Trace open(const std::string& name) { return Trace::open(sim::perf_data_path(name), {.symfs = sim::symfs_path()}); }
-
 const TracedProgram& old_build() {
   static const TracedProgram traced("loops.c", "", "", "cyc");
   return traced;
@@ -34,8 +33,8 @@ const TracedProgram& new_build() {
   return traced;
 }
 
-Outcome tool(std::vector<std::string> arguments, const TracedProgram& before = old_build(),
-             const TracedProgram& after = new_build()) {
+Outcome run_diff(std::vector<std::string> arguments, const TracedProgram& before = old_build(),
+                 const TracedProgram& after = new_build()) {
   arguments.insert(arguments.begin(), {PTDECODE_TOOL, "diff", before.path(), after.path(), "--old-symfs",
                                        before.symfs(), "--symfs", after.symfs()});
   return run(arguments);
@@ -163,8 +162,8 @@ TEST(Diff, OneFunctionCanBeChosen) {
 }
 
 TEST(Diff, ComparesOnlyWhatBothTracesHave) {
-  const Trace untimed = open("bts-raytrace");
-  const Difference difference = diff(open("pt-raytrace"), untimed);
+  const Trace untimed = open_case("bts-raytrace");
+  const Difference difference = diff(open_case("pt-raytrace"), untimed);
   EXPECT_FALSE(difference.timed || difference.has_latencies);
   EXPECT_EQ(difference.time, Change{});
   EXPECT_THAT(untimed.warnings(), testing::Contains(HasSubstr("no timestamps")));
@@ -173,23 +172,23 @@ TEST(Diff, ComparesOnlyWhatBothTracesHave) {
 }
 
 TEST(Diff, PrintsEachFormat) {
-  const std::string text = tool({}).out;
+  const std::string text = run_diff({}).out;
   EXPECT_THAT(text, ContainsRegex("\\+[0-9]+ [^\n]* nested \\(program\\)"));
   EXPECT_THAT(text, ContainsRegex(" new  loops.c:108 in step"));
 
-  const Json document = Json::parse(tool({"--format", "json"}).out);
+  const Json document = Json::parse(run_diff({"--format", "json"}).out);
   EXPECT_EQ(document["version"], 1);
   EXPECT_EQ(document["functions"].at(0)["calls"].dump(), R"({"old":30,"new":30})");
   EXPECT_EQ(document["lines"].at(0)["line"].dump(), R"({"old":null,"new":108})");
 
-  const std::vector<std::string> rows = split_lines(tool({"--format", "csv", "--top", "1"}).out);
+  const std::vector<std::string> rows = split_lines(run_diff({"--format", "csv", "--top", "1"}).out);
   EXPECT_THAT(rows, ElementsAre(StartsWith("kind,function,host,"), StartsWith("total,"),
                                 StartsWith("function,nested,,program,"), StartsWith("inlined,step,nested,"),
                                 StartsWith("line,step,")));
   for (const std::string& row : rows) EXPECT_EQ(std::ranges::count(row, ','), 22) << row;
 
   Change folded;
-  for (const std::string& line : split_lines(tool({"--format", "folded"}).out)) {
+  for (const std::string& line : split_lines(run_diff({"--format", "folded"}).out)) {
     folded.after += std::stoull(line.substr(line.rfind(' ')));
     folded.before += std::stoull(line.substr(line.rfind(' ', line.rfind(' ') - 1)));
   }
@@ -219,15 +218,15 @@ TEST(Diff, KeepsNamesTextInTheFlameGraph) {
 }
 
 TEST(Diff, GatesOnInstructions) {
-  const Outcome over = tool({"--fail-over", "10%"});
+  const Outcome over = run_diff({"--fail-over", "10%"});
   EXPECT_EQ(over.status, 1);
   EXPECT_THAT(over.err, HasSubstr("over 10%"));
   EXPECT_THAT(over.out, HasSubstr("nested"));
-  EXPECT_EQ(tool({"--fail-over", "1000"}).status, 0);
-  EXPECT_EQ(tool({"--fail-over", "0"}, new_build(), old_build()).status, 0) << "fewer pass";
-  EXPECT_EQ(tool({"--fail-over", "0", "--function", "recurse"}).status, 0);
-  EXPECT_EQ(tool({"--fail-over", "0", "--dsos", "no-such"}).status, 2);
-  EXPECT_THAT(tool({"--fail-over", "nan"}).err, HasSubstr("no percentage"));
+  EXPECT_EQ(run_diff({"--fail-over", "1000"}).status, 0);
+  EXPECT_EQ(run_diff({"--fail-over", "0"}, new_build(), old_build()).status, 0) << "fewer pass";
+  EXPECT_EQ(run_diff({"--fail-over", "0", "--function", "recurse"}).status, 0);
+  EXPECT_EQ(run_diff({"--fail-over", "0", "--dsos", "no-such"}).status, 2);
+  EXPECT_THAT(run_diff({"--fail-over", "nan"}).err, HasSubstr("no percentage"));
 
   const std::string lossy = sim::perf_data_path("pt-overflow");
   const Outcome unsure = run(
@@ -261,7 +260,7 @@ TEST(Diff, FirstTellsItsOutcomeByItsStatus) {
 
 TEST(Diff, NeverReplacesAnInput) {
   const std::string before = read_file(old_build().path());
-  EXPECT_EQ(tool({"-o", old_build().path()}).status, 2);
+  EXPECT_EQ(run_diff({"-o", old_build().path()}).status, 2);
   EXPECT_EQ(read_file(old_build().path()), before);
   EXPECT_THAT(run({PTDECODE_TOOL, "diff", old_build().path()}).err, HasSubstr("two recordings"));
 }

@@ -17,29 +17,29 @@ using testing::IsEmpty;
 using testing::Key;
 using testing::Pair;
 
-const TracedProgram& program() {
+const TracedProgram& inlined_program() {
   static const TracedProgram traced("inlined.c", "", "", "cyc");
   return traced;
 }
 
-std::string tool(std::vector<std::string> arguments) {
+std::string printed_for_program(std::vector<std::string> arguments) {
   arguments.insert(arguments.begin(), PTDECODE_TOOL);
-  arguments.insert(arguments.end(), {"--symfs", program().symfs(), "-i", program().path()});
+  arguments.insert(arguments.end(), {"--symfs", inlined_program().symfs(), "-i", inlined_program().path()});
   const Outcome outcome = run(arguments);
   EXPECT_EQ(outcome.status, 0) << outcome.err;
   return outcome.out;
 }
 
 TEST(Inline, FunctionsAreFramesWithTheirOwnInstructions) {
-  const std::string folded = tool({"export", "--format", "folded", "--inline", "-o", "-"});
+  const std::string folded = printed_for_program({"export", "--format", "folded", "--inline", "-o", "-"});
   EXPECT_THAT(stacks_of("inner", folded), ElementsAre(Pair("main;host;outer;inner", 25 * 3)));
   EXPECT_THAT(stacks_of("outer", folded), ElementsAre(Pair("main;host;outer", 25 * 3)));
   EXPECT_THAT(stacks_of("real_leaf", folded), ElementsAre(Key("main;host;outer;real_leaf")));
-  EXPECT_THAT(stacks_of("inner", stacks_text(program().open())), IsEmpty());
+  EXPECT_THAT(stacks_of("inner", stacks_text(inlined_program().open())), IsEmpty());
 }
 
 TEST(Inline, CallsAreCountedAndFoundWithoutTheOption) {
-  const Trace trace = program().open();
+  const Trace trace = inlined_program().open();
   const FunctionCalls outer = row_of("outer", measure_calls(trace, {.inlines = true}));
   EXPECT_EQ(outer.whole_calls, 25);
   EXPECT_EQ(outer.total_instructions, 25 * 6 + row_of("real_leaf", measure_calls(trace)).instructions);
@@ -47,7 +47,7 @@ TEST(Inline, CallsAreCountedAndFoundWithoutTheOption) {
 }
 
 TEST(Inline, OneCallCanBeChosen) {
-  const Trace trace = program().open();
+  const Trace trace = inlined_program().open();
   struct FirstVisit final : StackObserver {
     void enter(const Stack& stack) override {
       if (stack.top().link == Link::Inlined && call.thread == 0) call.thread = stack.thread().key;
@@ -65,11 +65,14 @@ TEST(Inline, OneCallCanBeChosen) {
 }
 
 TEST(Inline, ReportAndTimelinesShowThem) {
-  EXPECT_THAT(tool({"report", "--inline", "--itrace=i1i", "--sort", "sym", "-n"}), ContainsRegex(" 75 +... inner"));
-  EXPECT_THAT(tool({"report", "--inline", "--itrace=i1ig", "--no-children", "-g", "folded,0,caller", "--sort", "sym"}),
+  EXPECT_THAT(printed_for_program({"report", "--inline", "--itrace=i1i", "--sort", "sym", "-n"}),
+              ContainsRegex(" 75 +... inner"));
+  EXPECT_THAT(printed_for_program(
+                  {"report", "--inline", "--itrace=i1ig", "--no-children", "-g", "folded,0,caller", "--sort", "sym"}),
               HasSubstr("main;host;outer;real_leaf"));
-  EXPECT_THAT(tool({"export", "--format", "chrome", "--inline", "-o", "-"}), HasSubstr(R"("name":"inner")"));
-  EXPECT_THAT(tool({"export", "--format", "html", "--inline", "-o", "-"}), HasSubstr(R"("inner")"));
+  EXPECT_THAT(printed_for_program({"export", "--format", "chrome", "--inline", "-o", "-"}),
+              HasSubstr(R"("name":"inner")"));
+  EXPECT_THAT(printed_for_program({"export", "--format", "html", "--inline", "-o", "-"}), HasSubstr(R"("inner")"));
 }
 
 TEST(Inline, RealFunctionsKeepTheirCalls) {
@@ -143,23 +146,24 @@ class Profile {
 };
 
 /// The number of the line in inlined.c that ends in this comment.
-std::string line_of(const std::string& mark) {
+std::string inlined_line(const std::string& mark) {
   const std::vector<std::string> lines = split_lines(read_file(PTDECODE_SOURCE "/tests/analysis/programs/inlined.c"));
   const auto line = std::ranges::find_if(lines, [&](const std::string& text) { return text.ends_with("// " + mark); });
   return std::to_string(line - lines.begin() + 1);
 }
 
 TEST(Pprof, HasLinesAndTheProgramAsItsMainBinary) {
-  const Profile plain(stacks_text(program().open(), {.format = StackFormat::Pprof}));
+  const Profile plain(stacks_text(inlined_program().open(), {.format = StackFormat::Pprof}));
   EXPECT_EQ(plain.main_binary(), "/opt/demo/program");
-  EXPECT_THAT(plain.stacks_in("host", 1), testing::Contains(Pair("host:" + line_of("CALLS_OUTER") + ";", 25 * 6)));
+  EXPECT_THAT(plain.stacks_in("host", 1), testing::Contains(Pair("host:" + inlined_line("CALLS_OUTER") + ";", 25 * 6)));
 
-  const Profile inlined(stacks_text(program().open(), {.format = StackFormat::Pprof, .inlines = true}));
-  const std::string in_host = "<host:" + line_of("CALLS_OUTER") + ";";
-  EXPECT_THAT(inlined.stacks_in("inner", 1),
-              ElementsAre(Pair("inner:" + line_of("INNER") + "<outer:" + line_of("CALLS_INNER") + in_host, 25 * 3)));
+  const Profile inlined(stacks_text(inlined_program().open(), {.format = StackFormat::Pprof, .inlines = true}));
+  const std::string in_host = "<host:" + inlined_line("CALLS_OUTER") + ";";
+  EXPECT_THAT(
+      inlined.stacks_in("inner", 1),
+      ElementsAre(Pair("inner:" + inlined_line("INNER") + "<outer:" + inlined_line("CALLS_INNER") + in_host, 25 * 3)));
   EXPECT_THAT(inlined.stacks_in("real_leaf", 2),
-              ElementsAre(Key(testing::EndsWith(";outer:" + line_of("CALLS_LEAF") + in_host))));
+              ElementsAre(Key(testing::EndsWith(";outer:" + inlined_line("CALLS_LEAF") + in_host))));
 }
 
 }  // namespace

@@ -11,7 +11,7 @@
 #include "tests/support/pt_packets.h"
 #include "tests/support/raw_answers.h"
 
-namespace ptdecode {
+namespace ptdecode::test {
 
 void PrintTo(const RawEdge& edge, std::ostream* out) {
   *out << fmt::format("{:x}>{:x} x{}", edge.from, edge.to, edge.count);
@@ -233,4 +233,4 @@ INSTANTIATE_TEST_SUITE_P(Cases, WarmSimulated,
 
 }  // namespace
 }  // namespace test
-}  // namespace ptdecode
+}  // namespace ptdecode::test

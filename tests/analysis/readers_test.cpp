@@ -20,29 +20,29 @@ using testing::ThrowsMessage;
 
 static_assert(std::ranges::input_range<Samples> && std::ranges::input_range<ControlFlow>);
 
-using Key = std::tuple<u64, int, u64, u64>;  // time, tid, from, to
+using BranchKey = std::tuple<u64, int, u64, u64>;  // time, tid, from, to
 
-std::vector<Key> rest_of(Samples& samples) {
-  std::vector<Key> keys;
+std::vector<BranchKey> rest_of(Samples& samples) {
+  std::vector<BranchKey> keys;
   for (const Sample& sample : samples) keys.emplace_back(sample.time, sample.tid, sample.ip, sample.target);
   return keys;
 }
 
-std::vector<Key> keys_of(const Trace& trace, const SampleOptions& options = {.itrace = "b"}) {
+std::vector<BranchKey> keys_of(const Trace& trace, const SampleOptions& options = {.itrace = "b"}) {
   Samples samples(trace, options);
   return rest_of(samples);
 }
 
-std::vector<Key> rest_of(ControlFlow& flow) {
-  std::vector<Key> keys;
+std::vector<BranchKey> rest_of(ControlFlow& flow) {
+  std::vector<BranchKey> keys;
   for (const BlockRun& run : flow) {
     for (const BasicBlock& block : flow.blocks(run)) keys.emplace_back(run.time, run.tid, block.address, block.size);
   }
   return keys;
 }
 
-std::vector<Key> from_time(std::vector<Key> keys, u64 time) {
-  std::erase_if(keys, [&](const Key& key) { return std::get<0>(key) < time; });
+std::vector<BranchKey> from_time(std::vector<BranchKey> keys, u64 time) {
+  std::erase_if(keys, [&](const BranchKey& key) { return std::get<0>(key) < time; });
   return keys;
 }
 
@@ -161,10 +161,10 @@ TEST(Readers, StacksAreTheSamplers) {
 TEST(Readers, FiltersChooseSamples) {
   const Trace trace = open_case("pt-multi");
   const int tid = sim::load_truth("pt-multi").threads.back().tid;
-  std::vector<Key> of_thread;
-  std::vector<Key> of_symbol;
+  std::vector<BranchKey> of_thread;
+  std::vector<BranchKey> of_symbol;
   for (const Sample& sample : Samples(trace, {.itrace = "b"})) {
-    const Key key(sample.time, sample.tid, sample.ip, sample.target);
+    const BranchKey key(sample.time, sample.tid, sample.ip, sample.target);
     if (sample.tid == tid) of_thread.push_back(key);
     if (trace.locate(sample.space, sample.ip).symbol == "work") of_symbol.push_back(key);
   }
@@ -178,8 +178,8 @@ TEST(Readers, SeekingGivesTheRestOfAFullPass) {
     const Trace trace = open_case(name);
     Samples samples(trace, {.itrace = "bi1000i"});
     ControlFlow flow(trace);
-    const std::vector<Key> all_samples = rest_of(samples);
-    const std::vector<Key> all_blocks = rest_of(flow);
+    const std::vector<BranchKey> all_samples = rest_of(samples);
+    const std::vector<BranchKey> all_blocks = rest_of(flow);
     for (const size_t tenths : {7, 2}) {
       const u64 time = std::get<0>(all_samples[all_samples.size() * tenths / 10]);
       samples.seek(time);
@@ -241,8 +241,8 @@ TEST(Readers, SeveralTracesAreReadAtOnce) {
   const Trace in_memory = Trace::from_memory(std::as_bytes(std::span(contents)), {.symfs = sim::symfs_path()});
   const Trace other = open_case("etm4-cpu");
   const auto read = [](const Trace& trace) { return std::async(std::launch::async, [=] { return keys_of(trace); }); };
-  std::future<std::vector<Key>> results[] = {read(in_memory), read(in_memory), read(other)};
-  const std::vector<Key> expected = keys_of(open_case("pt-zstd"));
+  std::future<std::vector<BranchKey>> results[] = {read(in_memory), read(in_memory), read(other)};
+  const std::vector<BranchKey> expected = keys_of(open_case("pt-zstd"));
   EXPECT_TRUE(results[0].get() == expected && results[1].get() == expected);
   EXPECT_TRUE(results[2].get() == keys_of(open_case("etm4-cpu")));
 }

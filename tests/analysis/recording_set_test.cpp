@@ -11,7 +11,7 @@
 #include "tests/support/paths.h"
 #include "tests/support/process.h"
 
-namespace ptdecode {
+namespace ptdecode::test {
 namespace {
 
 using testing::ElementsAre;
@@ -22,16 +22,16 @@ using Weights = std::map<std::string, std::uint64_t>;
 
 std::string path(const char* name) { return sim::perf_data_path(name); }
 
-test::Outcome tool(Strings arguments, const Strings& paths) {
+Outcome run_on_all(Strings arguments, const Strings& paths) {
   arguments.insert(arguments.begin(), PTDECODE_TOOL);
   arguments.insert(arguments.end(), {"--symfs", sim::symfs_path()});
   arguments.insert(arguments.end(), paths.begin(), paths.end());
-  return test::run(arguments);
+  return run(arguments);
 }
 
 Weights folded_weights(const std::string& text) {
   Weights weights;
-  for (const std::string& line : test::split_lines(text)) {
+  for (const std::string& line : split_lines(text)) {
     weights[line.substr(0, line.rfind(' '))] += std::stoull(line.substr(line.rfind(' ')));
   }
   return weights;
@@ -80,12 +80,12 @@ TEST(RecordingSet, AddsUpInAnyOrder) {
     SCOPED_TRACE(testing::PrintToString(job.command));
     Weights expected;
     for (const std::string& one : paths) {
-      for (const auto& [key, weight] : job.weights(tool(job.command, {one}).out)) expected[key] += weight;
+      for (const auto& [key, weight] : job.weights(run_on_all(job.command, {one}).out)) expected[key] += weight;
     }
     ASSERT_GT(expected.size(), 10);
-    const test::Outcome all = tool(job.command, paths);
+    const Outcome all = run_on_all(job.command, paths);
     EXPECT_EQ(job.weights(all.out), expected) << all.err;
-    EXPECT_TRUE(tool(job.command, {paths.rbegin(), paths.rend()}).out == all.out);
+    EXPECT_TRUE(run_on_all(job.command, {paths.rbegin(), paths.rend()}).out == all.out);
   }
 }
 
@@ -95,9 +95,9 @@ TEST(RecordingSet, GivesTheSameForAnyJobs) {
        {jobs()[0].command, jobs()[2].command, jobs()[4].command, Strings{"export", "--format", "counts", "-o", "-"}}) {
     SCOPED_TRACE(testing::PrintToString(command));
     command.insert(command.end(), {"--jobs", "1"});
-    const test::Outcome alone = tool(command, paths);
+    const Outcome alone = run_on_all(command, paths);
     command.back() = "4";
-    const test::Outcome side_by_side = tool(command, paths);
+    const Outcome side_by_side = run_on_all(command, paths);
     EXPECT_EQ(alone.status, 0);
     EXPECT_TRUE(side_by_side.out == alone.out);
     EXPECT_EQ(side_by_side.err, alone.err);
@@ -106,20 +106,19 @@ TEST(RecordingSet, GivesTheSameForAnyJobs) {
 }
 
 TEST(RecordingSet, BadFilesAndCopiesAreReportedAndLeftOut) {
-  const test::TempDir folder;
+  const TempDir folder;
   std::filesystem::copy(path("pt-raytrace"), folder / "a.data");
   std::filesystem::copy(path("pt-raytrace"), folder / "b.data");
-  test::write_file(folder / "junk", "no recording");
+  write_file(folder / "junk", "no recording");
   for (const Job& job : jobs()) {
     SCOPED_TRACE(testing::PrintToString(job.command));
-    const test::Outcome outcome = tool(job.command, {folder / "junk", folder / "b.data", folder / "a.data"});
+    const Outcome outcome = run_on_all(job.command, {folder / "junk", folder / "b.data", folder / "a.data"});
     EXPECT_EQ(outcome.status, 0);
-    EXPECT_THAT(test::split_lines(outcome.err),
-                ElementsAre(testing::ContainsRegex("b.data: .* same recording as .*a.data"),
-                            testing::ContainsRegex("skipped: .*junk")));
-    EXPECT_TRUE(outcome.out == tool(job.command, {folder / "a.data"}).out);
+    EXPECT_THAT(split_lines(outcome.err), ElementsAre(testing::ContainsRegex("b.data: .* same recording as .*a.data"),
+                                                      testing::ContainsRegex("skipped: .*junk")));
+    EXPECT_TRUE(outcome.out == run_on_all(job.command, {folder / "a.data"}).out);
 
-    const test::Outcome none = tool(job.command, {folder / "junk", folder / "absent"});
+    const Outcome none = run_on_all(job.command, {folder / "junk", folder / "absent"});
     EXPECT_EQ(none.status, 2);
     EXPECT_THAT(none.err, HasSubstr("none of the files"));
   }
@@ -160,20 +159,20 @@ TEST(RecordingSet, TheSlowestCallsNameTheirRecordings) {
     EXPECT_EQ(all.slowest[rank].recording, each[rank].recording);
   }
   EXPECT_EQ(all.functions.at(0).max, each[0].duration);
-  EXPECT_THAT(tool({"calls", "--function", "spin"}, set.paths).out, HasSubstr("in " + each[0].recording));
+  EXPECT_THAT(run_on_all({"calls", "--function", "spin"}, set.paths).out, HasSubstr("in " + each[0].recording));
 }
 
 TEST(RecordingSet, WhatDoesNotAddUpIsRefused) {
   const Strings mixed{path("pt-raytrace"), path("pt-thread")};  // the second has no timestamps
-  EXPECT_THAT(tool({"calls"}, mixed).err, HasSubstr("only some of the traces have timestamps"));
-  EXPECT_THAT(tool({"export", "--format", "html", "-o", "-"}, mixed).err, HasSubstr("one recording"));
-  EXPECT_THAT(tool({"report", "--itrace=i100id"}, mixed).err, HasSubstr("one recording"));
-  EXPECT_EQ(test::split_lines(tool({"report", "--sort", "colour"}, mixed).err).size(), 1);
+  EXPECT_THAT(run_on_all({"calls"}, mixed).err, HasSubstr("only some of the traces have timestamps"));
+  EXPECT_THAT(run_on_all({"export", "--format", "html", "-o", "-"}, mixed).err, HasSubstr("one recording"));
+  EXPECT_THAT(run_on_all({"report", "--itrace=i100id"}, mixed).err, HasSubstr("one recording"));
+  EXPECT_EQ(split_lines(run_on_all({"report", "--sort", "colour"}, mixed).err).size(), 1);
 
-  const test::Outcome by_time = tool({"export", "--format", "folded", "-o", "-", "--weight", "time"}, mixed);
+  const Outcome by_time = run_on_all({"export", "--format", "folded", "-o", "-", "--weight", "time"}, mixed);
   EXPECT_THAT(by_time.err, HasSubstr("weighted by instructions"));
-  EXPECT_TRUE(by_time.out == tool({"export", "--format", "folded", "-o", "-"}, mixed).out);
+  EXPECT_TRUE(by_time.out == run_on_all({"export", "--format", "folded", "-o", "-"}, mixed).out);
 }
 
 }  // namespace
-}  // namespace ptdecode
+}  // namespace ptdecode::test

@@ -5,6 +5,7 @@
 #include "ptdecode/errors.h"
 #include "ptdecode/stack_profile.h"
 #include "tests/sim/truth_reader.h"
+#include "tests/support/corpus.h"
 #include "tests/support/traced_program.h"
 
 namespace ptdecode::test {
@@ -14,8 +15,6 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Pair;
 using testing::ThrowsMessage;
-
-Trace open_case(const std::string& name) { return Trace::open(sim::perf_data_path(name), {sim::symfs_path()}); }
 
 std::string bytes_of_profile(const StackProfile& profile) {
   std::string bytes;

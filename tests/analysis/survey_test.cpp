@@ -10,7 +10,7 @@
 #include "tests/support/samples.h"
 #include "tests/support/traced_program.h"
 
-namespace ptdecode {
+namespace ptdecode::test {
 namespace {
 
 using Path = std::vector<FunctionId>;
@@ -118,7 +118,7 @@ std::string row_text(const FunctionCalls& row) {
 
 TEST(Survey, GivesEachThreadWhatAFilterDoes) {
   for (const char* name : {"pt-multi", "pt-kernel"}) {
-    const Trace trace = test::open_case(name);
+    const Trace trace = open_case(name);
     const Survey survey(trace, {});
     ASSERT_GT(survey.threads.size(), 2) << name;
     for (const SurveyedThreads& threads : survey.threads) {
@@ -138,7 +138,7 @@ TEST(Survey, GivesEachThreadWhatAFilterDoes) {
 }
 
 TEST(Survey, OffersOnlyTheBusiestOfManyThreads) {
-  const Trace trace = test::open_case("pt-256cpu");
+  const Trace trace = open_case("pt-256cpu");
   FunctionNames names({});
   const ThreadGroups groups(session_of(trace), names, {}, {});
   const auto offered = std::ranges::count(groups.choices(), ThreadChoice::Kind::Thread, &ThreadChoice::kind);
@@ -148,7 +148,7 @@ TEST(Survey, OffersOnlyTheBusiestOfManyThreads) {
 }
 
 TEST(Survey, OffersNoThreadsIfAGoroutineMoves) {
-  const test::TracedProgram program("goroutines.c");
+  const TracedProgram program("goroutines.c");
   const Trace trace = program.open();
   const Survey survey(trace, {});
   EXPECT_TRUE(survey.groups.stacks_move());
@@ -159,7 +159,7 @@ TEST(Survey, OffersNoThreadsIfAGoroutineMoves) {
 
 TEST(Survey, HasTheTimelineOfEachListedCall) {
   for (const char* name : {"etm4-service", "pt-thread"}) {
-    const Trace trace = test::open_case(name);
+    const Trace trace = open_case(name);
     const Survey survey(trace, {});
     ASSERT_FALSE(survey.slow_calls.empty());
     for (const SlowCalls& slow : survey.slow_calls) {
@@ -174,7 +174,7 @@ TEST(Survey, HasTheTimelineOfEachListedCall) {
 }
 
 TEST(Survey, ExplainsTheFunctionsThatAreAskedFor) {
-  const Trace trace = test::open_case("pt-service");
+  const Trace trace = open_case("pt-service");
   const Survey survey(trace, {.functions = {"legacy_hash"}});
   EXPECT_EQ(survey.slow_calls.at(0).function, "kv::Codec::legacy_hash");
   EXPECT_FALSE(survey.slow_calls[0].calls.at(0).timeline.empty());
@@ -182,4 +182,4 @@ TEST(Survey, ExplainsTheFunctionsThatAreAskedFor) {
 }
 
 }  // namespace
-}  // namespace ptdecode
+}  // namespace ptdecode::test

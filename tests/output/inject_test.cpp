@@ -53,14 +53,14 @@ class Inject : public testing::Test {
   const std::string output_ = folder_ / "injected.data";
 };
 
-struct Scenario {
+struct InjectScenario {
   const char* name;
   const char* recording;
   const char* itrace;
   const char* fields;
 };
 
-class InjectedFile : public Inject, public testing::WithParamInterface<Scenario> {};
+class InjectedFile : public Inject, public testing::WithParamInterface<InjectScenario> {};
 
 TEST_P(InjectedFile, GivesPerfTheSamplesThatItDecodesItself) {
   const std::string input = sim::perf_data_path(GetParam().recording);
@@ -71,18 +71,19 @@ TEST_P(InjectedFile, GivesPerfTheSamplesThatItDecodesItself) {
   expect_same(perf_script(output_, fields), perf_script(input, fields + " --itrace=" + GetParam().itrace));
 }
 
-INSTANTIATE_TEST_SUITE_P(
-    Inject, InjectedFile,
-    testing::Values(Scenario{"Branches", "pt-cpu", "b", "hw:comm,tid,cpu,time,event,ip,sym,dso,addr"},
-                    Scenario{"BranchStacks", "pt-nopie", "i1000il16", "comm,tid,cpu,time,period,event,ip,sym,brstack"},
-                    Scenario{"CallChains", "pt-cyc", "i1000ig4", "tid,time,ip,sym"},
-                    Scenario{"Timeless", "pt-thread", "i500i", "comm,tid,ip,sym,dso"},
-                    Scenario{"Processes", "pt-multi", "i1000i", "comm,tid,cpu,ip,sym,dso"},
-                    Scenario{"Kernel", "pt-kernel", "i1000i", "comm,tid,cpu,ip,sym"},
-                    Scenario{"Ptwrite", "pt-ptwrite", "w", "tid,time,event,ip,synth"},
-                    Scenario{"Power", "pt-power", "p", "cpu,event,synth"},
-                    Scenario{"CoreSight", "etm4-thread", "i1000i", "tid,ip,sym,dso"}),
-    [](const auto& info) { return info.param.name; });
+INSTANTIATE_TEST_SUITE_P(Inject, InjectedFile,
+                         testing::Values(InjectScenario{"Branches", "pt-cpu", "b",
+                                                        "hw:comm,tid,cpu,time,event,ip,sym,dso,addr"},
+                                         InjectScenario{"BranchStacks", "pt-nopie", "i1000il16",
+                                                        "comm,tid,cpu,time,period,event,ip,sym,brstack"},
+                                         InjectScenario{"CallChains", "pt-cyc", "i1000ig4", "tid,time,ip,sym"},
+                                         InjectScenario{"Timeless", "pt-thread", "i500i", "comm,tid,ip,sym,dso"},
+                                         InjectScenario{"Processes", "pt-multi", "i1000i", "comm,tid,cpu,ip,sym,dso"},
+                                         InjectScenario{"Kernel", "pt-kernel", "i1000i", "comm,tid,cpu,ip,sym"},
+                                         InjectScenario{"Ptwrite", "pt-ptwrite", "w", "tid,time,event,ip,synth"},
+                                         InjectScenario{"Power", "pt-power", "p", "cpu,event,synth"},
+                                         InjectScenario{"CoreSight", "etm4-thread", "i1000i", "tid,ip,sym,dso"}),
+                         [](const auto& info) { return info.param.name; });
 
 TEST_F(Inject, SamplesWithoutATimeDoNotOvertakeTimedSideband) {
   inject_from(sim::perf_data_path("pt-cyc"), {.itrace = "Zi1000i"});

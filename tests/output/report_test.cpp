@@ -139,9 +139,9 @@ TEST(Report, RefusesOptionsThatItCannotHonour) {
 }
 
 /// Three samples of a recursive program, in two threads of one process.
-class Scenario : public testing::Test {
+class ReportScenario : public testing::Test {
  protected:
-  Scenario() {
+  ReportScenario() {
     RecordingBuilder recording;
     recording.event("cpu-clock", PERF_TYPE_SOFTWARE, 0,
                     RecordingBuilder::kSampleType | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN);
@@ -167,12 +167,12 @@ class Scenario : public testing::Test {
   TempDir folder_;
 };
 
-TEST_F(Scenario, ChildrenCountRecursionOnce) {
+TEST_F(ReportScenario, ChildrenCountRecursionOnce) {
   EXPECT_THAT(rows(text({"-s", "sym", "-g", "none", "-n"})),
               ElementsAre("100.00% 0.00% 0 [.] main", "75.00% 75.00% 2 [.] leaf", "75.00% 25.00% 1 [.] walk"));
 }
 
-TEST_F(Scenario, DrawsAGraph) {
+TEST_F(ReportScenario, DrawsAGraph) {
   EXPECT_EQ(text({"-q", "-s", "tgid"}),
             "   100.00%   100.00%        7:demo   \n"
             "            |\n"
@@ -187,7 +187,7 @@ TEST_F(Scenario, DrawsAGraph) {
             "\n\n\n");
 }
 
-TEST_F(Scenario, ListsChainsAboveTheThreshold) {
+TEST_F(ReportScenario, ListsChainsAboveTheThreshold) {
   EXPECT_THAT(rows(text({"-s", "cpu", "--no-children", "-g", "folded,0,caller,period"})),
               ElementsAre("100.00% 000", "20 main;walk;walk;leaf", "10 main;walk", "10 main;leaf"));
   EXPECT_THAT(rows(text({"-s", "cpu", "--no-children", "-g", "flat,30"})),
@@ -196,25 +196,25 @@ TEST_F(Scenario, ListsChainsAboveTheThreshold) {
               ElementsAre("100.00% 100.00% 000", "2 leaf", "1 walk"));
 }
 
-TEST_F(Scenario, FiltersChooseRowsAndKeepTheTotal) {
+TEST_F(ReportScenario, FiltersChooseRowsAndKeepTheTotal) {
   EXPECT_THAT(rows(text({"-s", "sym", "-g", "none", "--symbols=main"})), ElementsAre("100.00% 0.00% [.] main"));
   EXPECT_THAT(rows(text({"-s", "sym", "-g", "none", "--no-children", "--tid=8"})), ElementsAre("25.00% [.] walk"));
   EXPECT_THAT(rows(text({"-s", "sym", "-g", "none", "--percent-limit=80"})), ElementsAre("100.00% 0.00% [.] main"));
 }
 
-TEST_F(Scenario, NamesCannotControlTheTerminal) {
+TEST_F(ReportScenario, NamesCannotControlTheTerminal) {
   EXPECT_THAT(rows(text({"-s", "tid", "-g", "none", "--no-children"})),
               ElementsAre("75.00% 7:demo", "25.00% 8:=a,\"\\x1b"));
 }
 
-TEST_F(Scenario, CsvVersion1) {
+TEST_F(ReportScenario, CsvVersion1) {
   EXPECT_EQ(text({"--format=csv", "-s", "tid,sym", "--no-children"}),
             "event,percent,samples,period,tid,thread,symbol,version\n"
             "cpu-clock,75.0000,2,30,7,demo,leaf,1\n"
             "cpu-clock,25.0000,1,10,8,\"'=a,\"\"\\x1b\",walk,1\n");
 }
 
-TEST_F(Scenario, JsonVersion1) {
+TEST_F(ReportScenario, JsonVersion1) {
   EXPECT_EQ(text({"--format=json", "-s", "sym", "-g", "50", "--percent-limit=80"}),
             R"({"format":"ptdecode-report","version":1,"chain_order":"caller","events":[
 {"event":"cpu-clock","samples":3,"period":40,"rows":[
@@ -223,7 +223,7 @@ TEST_F(Scenario, JsonVersion1) {
 )");
 }
 
-TEST_F(Scenario, ColoursPercentages) {
+TEST_F(ReportScenario, ColoursPercentages) {
   std::string out;
   const ReportOptions options{.layout = {.sort = {"cpu"}, .quiet = true, .colour = true}, .call_graph = "none"};
   write_report(Trace::open(folder_ / "perf.data"), options, [&](std::string_view piece) { out += piece; });

@@ -3,6 +3,7 @@
 
 #include "tests/output/script_text.h"
 #include "tests/sim/truth_reader.h"
+#include "tests/support/corpus.h"
 #include "tests/support/paths.h"
 #include "tests/support/recording_builder.h"
 
@@ -26,7 +27,7 @@ Bytes words(const u64 (&values)[kCount]) {
 }
 
 /// Two samples of the demo program, with call chains and branch stacks, among records of many kinds.
-class Scenario : public testing::Test {
+class ScriptScenario : public testing::Test {
  protected:
   void record(std::string_view comm = "demo") {
     RecordingBuilder recording;
@@ -65,7 +66,7 @@ class Scenario : public testing::Test {
   std::string symfs_ = kDemo + "/symfs";
 };
 
-TEST_F(Scenario, PrintsCallChains) {
+TEST_F(ScriptScenario, PrintsCallChains) {
   EXPECT_EQ(text({}),
             "demo     7 [001]     2.000001:        250 cycles: \n"
             "\t            1000 main+0x0 (/opt/demo/raytrace)\n"
@@ -77,7 +78,7 @@ TEST_F(Scenario, PrintsCallChains) {
             "\n");
 }
 
-TEST_F(Scenario, AgreesWithPerf) {
+TEST_F(ScriptScenario, AgreesWithPerf) {
   for (const char* options :
        {"", "-G --ns", "--max-stack 2", "--stop-bt _start", "-G -F +brstack", "-F pid,tid,brstacksym,dso",
         "-G -F ip,brstackinsnlen", "-G -F +insn,+insnlen --deltatime", "-F hw:comm,time --reltime", "--tid 8",
@@ -88,19 +89,19 @@ TEST_F(Scenario, AgreesWithPerf) {
   }
 }
 
-TEST_F(Scenario, JsonLinesMatchTheFixtureOfVersionOne) {
+TEST_F(ScriptScenario, JsonLinesMatchTheFixtureOfVersionOne) {
   EXPECT_EQ(text({.show = {.task = true}, .format = ScriptOptions::Format::JsonLines, .fields = {"+insn,+disasm"}}),
             read_file(PTDECODE_SOURCE "/testdata/script-v1.jsonl"));
 }
 
-TEST_F(Scenario, NamesCannotControlTheTerminal) {
+TEST_F(ScriptScenario, NamesCannotControlTheTerminal) {
   record("a\033[2J\n\"b");
   EXPECT_EQ(text({.filter = {.tids = {7}}, .fields = {"comm"}}), "  a\\x1b[2J\\x0a\"b \n");
   EXPECT_THAT(text({.show = {.task = true}}), AllOf(HasSubstr("exec: a\\x1b[2J\\x0a\"b:7/7"), Not(HasSubstr("\033"))));
   EXPECT_THAT(text({.format = ScriptOptions::Format::JsonLines}), HasSubstr(R"("comm":"a\u001b[2J\u000a\"b")"));
 }
 
-TEST_F(Scenario, RefusesBadFields) {
+TEST_F(ScriptScenario, RefusesBadFields) {
   const auto refuses = [&](const char* list, const char* message) {
     EXPECT_THAT([&] { text({.fields = {list}}); }, ThrowsMessage<std::runtime_error>(HasSubstr(message))) << list;
   };
@@ -115,7 +116,7 @@ TEST_F(Scenario, RefusesBadFields) {
   EXPECT_THROW(text({.fields = {"+metric"}}), Unsupported);
 }
 
-TEST_F(Scenario, ReadsTimes) {
+TEST_F(ScriptScenario, ReadsTimes) {
   const Trace trace = open();
   EXPECT_THAT(parse_times(trace, "1.5,2.000000001 7,"),
               ElementsAre(FieldsAre(1'500'000'000, 2 * kSecond + 1), FieldsAre(7 * kSecond, kNever)));
@@ -134,8 +135,6 @@ TEST(Filter, ReadsCpus) {
   EXPECT_THAT(parse_cpus("5,0,2-4,3"), ElementsAre(0, 2, 3, 4, 5));
   for (const char* bad : {"x", "-1", "3-2", "0-99999999"}) EXPECT_THROW(parse_cpus(bad), std::runtime_error) << bad;
 }
-
-Trace open_case(std::string_view name) { return Trace::open(sim::perf_data_path(name), {.symfs = sim::symfs_path()}); }
 
 TEST(Script, TextDoesNotDependOnThreads) {
   const Trace trace = open_case("pt-multi");

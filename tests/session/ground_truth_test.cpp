@@ -24,18 +24,18 @@ class GroundTruth : public testing::TestWithParam<std::string> {};
 TEST_P(GroundTruth, EveryBranchAndInstructionOfEveryThread) {
   const sim::Truth truth = sim::load_truth(GetParam());
   const Trace trace = open_case(GetParam());
-  const std::vector<WholeSample> samples = all_samples(trace, options_for("i1ibe", 2));
+  const std::deque<BriefSample> samples = brief_samples(trace, options_for("i1ibe", 2));
   const bool coresight = truth.format == "cs_etm";  // it reports exceptions in its own way
 
-  std::map<std::tuple<SampleKind, int, int>, std::vector<const RawSample*>> streams;  // idle threads go by cpu
-  for (const RawSample& sample : samples)
-    streams[{sample.kind, sample.task.tid, sample.task.tid == 0 ? sample.cpu : -1}].push_back(&sample);
+  std::map<std::tuple<SampleKind, int, int>, std::vector<const BriefSample*>> streams;  // idle threads go by cpu
+  for (const BriefSample& sample : samples)
+    streams[{sample.kind, sample.tid, sample.tid == 0 ? sample.cpu : -1}].push_back(&sample);
 
   for (const sim::TrueThread& thread : truth.threads) {
     SCOPED_TRACE(testing::Message() << "thread " << thread.tid);
     std::vector<Branch> branches;
     std::vector<Branch> true_branches;
-    for (const RawSample* sample : streams[{SampleKind::Branch, thread.tid, thread.idle_cpu}]) {
+    for (const BriefSample* sample : streams[{SampleKind::Branch, thread.tid, thread.idle_cpu}]) {
       if (!coresight || (sample->ip != 0 && sample->addr != 0)) branches.emplace_back(sample->ip, sample->addr);
     }
     for (const sim::TrueBranch& branch : thread.branches) {
@@ -47,7 +47,7 @@ TEST_P(GroundTruth, EveryBranchAndInstructionOfEveryThread) {
 
     std::vector<u64> addresses;
     std::vector<u64> true_addresses;
-    for (const RawSample* sample : streams[{SampleKind::Instruction, thread.tid, thread.idle_cpu}])
+    for (const BriefSample* sample : streams[{SampleKind::Instruction, thread.tid, thread.idle_cpu}])
       addresses.push_back(sample->ip);
     true_addresses.reserve(thread.instructions.size());
     for (const sim::TrueInstruction& instruction : thread.instructions) true_addresses.push_back(instruction.address);
@@ -56,7 +56,7 @@ TEST_P(GroundTruth, EveryBranchAndInstructionOfEveryThread) {
 
   if (truth.format != "intel_pt") return;
   const auto count = [&](const char* event) { return truth.events.contains(event) ? truth.events.at(event) : 0; };
-  EXPECT_EQ(std::ranges::count(samples, SampleKind::Error, &RawSample::kind),
+  EXPECT_EQ(std::ranges::count(samples, SampleKind::Error, &BriefSample::kind),
             count("overflows") + count("truncations"));
 }
 

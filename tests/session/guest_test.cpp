@@ -104,13 +104,7 @@ TEST_P(GuestTruth, BranchesAndInstructions) {
 }
 
 TEST_P(GuestTruth, ChunksAndThreadsChangeNothing) {
-  const auto digests = [&](unsigned jobs, u64 chunk_bytes) {
-    std::vector<u64> all;
-    for (const WholeSample& sample : all_samples(trace_, options_for("crpei100ig", jobs, chunk_bytes)))
-      all.push_back(sample.digest());
-    return all;
-  };
-  EXPECT_EQ(digests(3, 700), digests(1, 0));
+  EXPECT_EQ(digests(trace_, options_for("crpei100ig", 3, 700)), digests(trace_, options_for("crpei100ig")));
 }
 
 TEST_P(GuestTruth, Stacks) {

@@ -2,46 +2,63 @@
 
 #include <algorithm>
 
-#include "tests/sim/truth_reader.h"
-
 namespace ptdecode::test {
 namespace {
 
+/// Keeps what `convert` makes of each sample, in order.
+template <class Container, auto convert>
 class Collector final : public BatchSink {
  public:
-  std::vector<WholeSample> samples;
+  static Container collect(const Trace& trace, const SamplingOptions& options) {
+    Collector collector;
+    deliver_samples(session_of(trace), options, collector);
+    return std::move(collector.all_);
+  }
 
   void prepare(unsigned /*workers*/, unsigned slots) override { slots_.resize(slots); }
 
   void process(const Batch& batch, unsigned /*worker*/, unsigned slot) override {
     slots_[slot].clear();
-    batch.for_each([&](const RawSample& sample) {
-      WholeSample& whole = slots_[slot].emplace_back(WholeSample{sample});
-      for (const u64 word : batch.chain_of(sample)) {
-        if (word < PERF_CONTEXT_MAX) whole.callers.push_back(word);
-      }
-      if (!whole.callers.empty()) whole.callers.erase(whole.callers.begin());
-      whole.last_branches.assign(batch.branches_of(sample).begin(), batch.branches_of(sample).end());
-    });
+    batch.for_each([&](const RawSample& sample) { slots_[slot].push_back(convert(batch, sample)); });
   }
 
   bool commit(const Batch& /*batch*/, unsigned slot) override {
-    std::move(slots_[slot].begin(), slots_[slot].end(), std::back_inserter(samples));
+    all_.insert(all_.end(), std::move_iterator(slots_[slot].begin()), std::move_iterator(slots_[slot].end()));
     return true;
   }
 
  private:
-  std::vector<std::vector<WholeSample>> slots_;
+  std::vector<std::vector<typename Container::value_type>> slots_;
+  Container all_;
 };
 
-}  // namespace
-
-Trace open_case(const std::string& name) {
-  OpenOptions options;
-  options.symfs = sim::symfs_path();
-  options.build_id_cache = sim::symfs_path() / ".debug";
-  return Trace::open(sim::perf_data_path(name), options);
+WholeSample whole_of(const Batch& batch, const RawSample& sample) {
+  WholeSample whole{sample};
+  for (const u64 word : batch.chain_of(sample)) {
+    if (word < PERF_CONTEXT_MAX) whole.callers.push_back(word);
+  }
+  if (!whole.callers.empty()) whole.callers.erase(whole.callers.begin());
+  whole.last_branches.assign(batch.branches_of(sample).begin(), batch.branches_of(sample).end());
+  return whole;
 }
+
+BriefSample brief_of(const Batch& batch, const RawSample& sample) {
+  u64 hash = 0;
+  const auto add = [&](auto... values) {
+    ((hash = std::rotl(hash ^ static_cast<u64>(values), 23) * 0x9e3779b97f4a7c15), ...);
+  };
+  add(sample.kind, sample.flags, sample.cpu, sample.task.tid, sample.ip, sample.addr, sample.period, sample.payload,
+      sample.ipc_instructions, sample.ipc_cycles, sample.depth, sample.length);
+  for (const char letter : std::string_view(sample.task.comm != nullptr ? sample.task.comm : ""))
+    add(static_cast<u8>(letter));
+  for (const u64 word : batch.chain_of(sample)) add(word);
+  for (const BranchEntry& branch : batch.branches_of(sample)) add(branch.from, branch.to, branch.flags);
+  return {sample.kind, sample.cpu, sample.task.tid, sample.time, sample.ip, sample.addr, hash};
+}
+
+u64 digest_of(const Batch& batch, const RawSample& sample) { return brief_of(batch, sample).digest(); }
+
+}  // namespace
 
 SamplingOptions options_for(const char* itrace, unsigned jobs, u64 chunk_bytes) {
   SamplingOptions options;
@@ -51,23 +68,16 @@ SamplingOptions options_for(const char* itrace, unsigned jobs, u64 chunk_bytes) 
   return options;
 }
 
-u64 WholeSample::digest() const {
-  u64 hash = 0;
-  const auto add = [&](u64 value) { hash = std::rotl(hash ^ value, 23) * 0x9e3779b97f4a7c15; };
-  for (const u64 value : {static_cast<u64>(kind), u64{flags}, static_cast<u64>(cpu), static_cast<u64>(task.tid), time,
-                          ip, addr, period, payload, ipc_instructions, ipc_cycles, u64{depth}, u64{length}}) {
-    add(value);
-  }
-  for (const char letter : std::string_view(task.comm != nullptr ? task.comm : "")) add(static_cast<u8>(letter));
-  for (const u64 caller : callers) add(caller);
-  for (const BranchEntry& branch : last_branches) add(branch.from ^ branch.to << 1 ^ branch.flags);
-  return hash;
+std::vector<WholeSample> all_samples(const Trace& trace, const SamplingOptions& options) {
+  return Collector<std::vector<WholeSample>, whole_of>::collect(trace, options);
 }
 
-std::vector<WholeSample> all_samples(const Trace& trace, const SamplingOptions& options) {
-  Collector collector;
-  deliver_samples(session_of(trace), options, collector);
-  return std::move(collector.samples);
+std::deque<BriefSample> brief_samples(const Trace& trace, const SamplingOptions& options) {
+  return Collector<std::deque<BriefSample>, brief_of>::collect(trace, options);
+}
+
+std::vector<u64> digests(const Trace& trace, const SamplingOptions& options) {
+  return Collector<std::vector<u64>, digest_of>::collect(trace, options);
 }
 
 std::string test_name(std::string name) {

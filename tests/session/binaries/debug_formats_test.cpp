@@ -3,6 +3,8 @@
 
 #include "tests/session/binaries/workshop.h"
 
+#include "session/phrases.h"
+
 namespace ptdecode::test {
 namespace {
 
@@ -44,7 +46,7 @@ class DebugFormats : public Workshop {
       for (u64 offset = function.start; offset < function.end; ++offset) {
         std::string& text = all.emplace_back();
         for (const SourceLine& line : binary.lines(offset)) {
-          text += fmt::format("{} {}:{};", line.function, line.file.substr(line.file.rfind('/') + 1), line.line);
+          text += fmt::format("{} {}:{};", line.function, file_name_of(line.file), line.line);
         }
       }
     }

@@ -12,16 +12,12 @@ namespace ptdecode::test {
 namespace {
 
 template <class Keep>
-std::vector<u64> digests(const std::vector<WholeSample>& samples, Keep&& keep) {
+std::vector<u64> digests_where(const std::deque<BriefSample>& samples, Keep&& keep) {
   std::vector<u64> all;
-  for (const WholeSample& sample : samples) {
+  for (const BriefSample& sample : samples) {
     if (keep(sample)) all.push_back(sample.digest());
   }
   return all;
-}
-
-std::vector<u64> digests(const Trace& trace, const SamplingOptions& options) {
-  return digests(all_samples(trace, options), [](const RawSample&) { return true; });
 }
 
 void expect_same(const std::vector<u64>& got, const std::vector<u64>& wanted) {
@@ -86,9 +82,8 @@ TEST(SparseIpc, IsThatOfTakingEveryStep) {
 TEST_P(Slices, UnorderedSamplesDifferOnlyInTimeAndOrder) {
   const Trace trace = open_case(GetParam());
   const auto timeless = [&](const SamplingOptions& options) {
-    std::vector<WholeSample> samples = all_samples(trace, options);
-    for (WholeSample& sample : samples) sample.time = 0;
-    std::vector<u64> all = digests(samples, [](const RawSample&) { return true; });
+    std::vector<u64> all;
+    for (const BriefSample& sample : brief_samples(trace, options)) all.push_back(sample.timeless_digest);
     std::ranges::sort(all);
     return all;
   };
@@ -111,42 +106,42 @@ class Shortcuts : public testing::TestWithParam<std::string> {
 
 TEST_P(Shortcuts, TimeAndCpuEqualFilteringAFullRun) {
   for (const char* itrace : {"b", "i100ig4"}) {
-    const std::vector<WholeSample> full = all_samples(trace, options_for(itrace));
-    const WholeSample& middle = full.at(full.size() * 3 / 5);
+    const std::deque<BriefSample> full = brief_samples(trace, options_for(itrace));
+    const BriefSample& middle = full.at(full.size() * 3 / 5);
     SamplingOptions options = options_for(itrace, 2, kChunk);
     const TimeRange range{middle.time, full.at(full.size() * 7 / 10).time};
     options.decode.times = {range};
-    expect_same(digests(trace, options), digests(full, [&](const RawSample& sample) {
+    expect_same(digests(trace, options), digests_where(full, [&](const BriefSample& sample) {
                   return range.first <= sample.time && sample.time <= range.last;
                 }));
     options.decode.times.clear();
     options.decode.cpus = {middle.cpu};
     expect_same(digests(trace, options),
-                digests(full, [&](const RawSample& sample) { return sample.cpu == middle.cpu; }));
+                digests_where(full, [&](const BriefSample& sample) { return sample.cpu == middle.cpu; }));
   }
 }
 
 TEST_P(Shortcuts, TimeSkipsMostOfTheTrace) {
-  const std::vector<WholeSample> full = all_samples(trace, options_for("b"));
+  const std::deque<BriefSample> full = brief_samples(trace, options_for("b"));
   SamplingOptions options = options_for("b", 1, kChunk);
   u64 decoded = 0;
   options.decode.progress = [&](u64 /*done*/, u64 total) { decoded = total; };
-  all_samples(trace, options);
+  digests(trace, options);
   const u64 whole = decoded;
   options.decode.times = {{full.at(full.size() / 2).time, full.at(full.size() / 2).time}};
-  all_samples(trace, options);
+  digests(trace, options);
   EXPECT_LT(decoded, whole * 3 / 4);
 }
 
 TEST_P(Shortcuts, LastGivesTheEndOfEachThread) {
-  const std::vector<WholeSample> full = all_samples(trace, options_for("b"));
+  const std::deque<BriefSample> full = brief_samples(trace, options_for("b"));
   for (const size_t count : {1, 3, 2000, 50'000}) {
     std::map<i32, size_t> left;
-    for (const WholeSample& sample : full) ++left[sample.task.tid];
+    for (const BriefSample& sample : full) ++left[sample.tid];
     SamplingOptions options = options_for("b", 2, kChunk);
     options.last = count;
     expect_same(digests(trace, options),
-                digests(full, [&](const RawSample& sample) { return left[sample.task.tid]-- <= count; }));
+                digests_where(full, [&](const BriefSample& sample) { return left[sample.tid]-- <= count; }));
   }
 }
 
@@ -193,10 +188,10 @@ TEST(Cancel, EndsTheRunEarly) {
   const Trace trace = open_case("pt-multi");
   std::atomic<bool> cancel = false;
   SamplingOptions options = options_for("b", 3, 500);
-  const size_t all = all_samples(trace, options).size();
+  const size_t all = digests(trace, options).size();
   options.decode.cancel = &cancel;
   options.decode.progress = [&](u64 done, u64 total) { cancel = done > total / 10; };
-  const size_t some = all_samples(trace, options).size();
+  const size_t some = digests(trace, options).size();
   EXPECT_GT(some, 0U);
   EXPECT_LT(some, all / 2);
 }
