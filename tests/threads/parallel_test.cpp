@@ -35,7 +35,8 @@ TEST_P(Seams, AnyThreadsAndChunksGiveTheSameSamples) {
   std::mt19937 random(std::hash<std::string>{}(GetParam()));
   const char* const itrace = "i300tbxwpeg4l2";
   const std::vector<u64> wanted = digests(trace, options_for(itrace));
-  for (const u64 chunk_bytes : {7 + random() % 30, 200 + random() % 600, 1000 + random() % 4000}) {
+  const u64 scale = GetParam().starts_with("bts") ? 12 : 1;  // it takes 24 bytes for each branch
+  for (const u64 chunk_bytes : {scale * (7 + random() % 30), 200 + random() % 600, 1000 + random() % 4000}) {
     const unsigned jobs = 2 + random() % 3;
     SCOPED_TRACE(testing::Message() << jobs << " jobs, chunks of " << chunk_bytes);
     expect_same(digests(trace, options_for(itrace, jobs, chunk_bytes)), wanted);
