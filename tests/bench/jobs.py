@@ -1,6 +1,7 @@
 """What is measured. To add a benchmark, add a row to JOBS."""
 import csv
 import json
+import shutil
 import sqlite3
 import tempfile
 from collections.abc import Callable, Collection
@@ -47,7 +48,7 @@ def table_calls(output: IO[bytes]) -> int:
 
 def database_calls(output: IO[bytes]) -> int:
     with tempfile.NamedTemporaryFile() as file:
-        file.write(output.read())
+        shutil.copyfileobj(output, file)  # in pieces: this script's peak memory counts as that of later commands
         file.flush()
         return int(sqlite3.connect(file.name).execute("SELECT count(*) FROM call_rows").fetchone()[0])
 
