@@ -31,8 +31,8 @@ target_precompile_headers(test_support PRIVATE <fmt/format.h> <gmock/gmock.h> <f
 # Makes the program FOLDER_tests, and a CTest test of each NAME_test.cpp in the folder. The files are compiled as one,
 # like the product's, so no two may use one name for two things.
 function(add_test_folder folder)
-  cmake_path(GET folder FILENAME program)
-  string(APPEND program _tests)
+  cmake_path(GET folder FILENAME label)
+  set(program ${label}_tests)
   file(GLOB suites CONFIGURE_DEPENDS ${folder}/*_test.cpp)
   add_library(${program}_code OBJECT ${suites})  # as library code, it can share the precompiled headers
   set_target_properties(${program}_code PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
@@ -43,7 +43,7 @@ function(add_test_folder folder)
   foreach(suite ${suites})
     cmake_path(GET suite STEM name)
     add_test(NAME ${name} COMMAND ${program} --gtest_brief=1 ${name}.cpp)
-    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)  # see support/main.cpp
+    set_tests_properties(${name} PROPERTIES LABELS ${label} SKIP_RETURN_CODE 77)  # see support/main.cpp
   endforeach()
 endfunction()
 
@@ -57,13 +57,10 @@ endforeach()
 target_link_libraries(record_tests_code PUBLIC ptdecode_record)
 
 # The sanitizers leave out suites that mostly wait for outside programs.
-set_tests_properties(script_perf_test guest_perf_test gdb_test PROPERTIES LABELS outside)
+set_property(TEST script_perf_test guest_perf_test gdb_test APPEND PROPERTY LABELS outside)
 
 # The longest start first.
 set_tests_properties(ground_truth_test parallel_test calls_test check_test PROPERTIES COST 100)
-
-# ThreadSanitizer runs these.
-set_tests_properties(parallel_test parallel_command_test parallel_stacks_test PROPERTIES LABELS threads)
 
 add_subdirectory(fuzz)
 
