@@ -5,6 +5,7 @@
 #include "analysis/check/verify.h"
 #include "output/text/json.h"
 #include "tests/sim/truth_reader.h"
+#include "tests/support/corpus.h"
 #include "tests/support/paths.h"
 #include "tests/support/process.h"
 #include "tests/support/pt_packets.h"
@@ -33,7 +34,7 @@ class CheckCorpus : public testing::TestWithParam<std::string> {};
 
 TEST_P(CheckCorpus, CountsWhatRanAndAgreesWithTheReference) {
   const sim::Truth truth = sim::load_truth(GetParam());
-  const Trace trace = Trace::open(sim::perf_data_path(GetParam()), {.symfs = sim::symfs_path()});
+  const Trace trace = open_case(GetParam());
   const CheckResult result = check(trace, {.verify = true});
   std::string text;
   write_check_text(result, [&](std::string_view piece) { text += piece; });

@@ -4,7 +4,7 @@
 #include <protozero/pbf_reader.hpp>
 
 #include "analysis/stacks/tracker.h"
-#include "tests/sim/truth_reader.h"
+#include "tests/support/corpus.h"
 #include "tests/support/traced_program.h"
 
 namespace ptdecode::test {
@@ -77,7 +77,7 @@ TEST(Inline, ReportAndTimelinesShowThem) {
 
 TEST(Inline, RealFunctionsKeepTheirCalls) {
   for (const char* name : {"pt-stacks", "pt-stacks-overflow", "etm4-stacks", "bts-stacks"}) {
-    const Trace trace = Trace::open(sim::perf_data_path(name), {sim::symfs_path()});
+    const Trace trace = open_case(name);
     const CallProfile plain = measure_calls(trace);
     const CallProfile inlined = measure_calls(trace, {.inlines = true});
     EXPECT_EQ(inlined.instructions, plain.instructions) << name;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "tests/sim/truth_reader.h"
+#include "tests/support/corpus.h"
 #include "tests/support/paths.h"
 #include "tests/support/process.h"
 #include "tests/support/recording_builder.h"
@@ -179,7 +180,7 @@ TEST_F(Inject, MakesASeekableFileOfAPipe) {
 }
 
 TEST_F(Inject, AFailedOrCancelledRunLeavesTheOldFile) {
-  const Trace trace = Trace::open(sim::perf_data_path("pt-cpu"), {.symfs = sim::symfs_path()});
+  const Trace trace = open_case("pt-cpu");
   const std::atomic<bool> cancel = true;
   write_file(output_, "old");
   EXPECT_THROW(inject(trace, {.itrace = "i10m"}, output_), std::runtime_error);

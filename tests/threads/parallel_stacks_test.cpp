@@ -4,7 +4,7 @@
 
 #include "analysis/stacks/call_table.h"
 #include "output/viewers/writers.h"
-#include "tests/sim/truth_reader.h"
+#include "tests/support/corpus.h"
 
 namespace ptdecode {
 namespace {
@@ -49,7 +49,7 @@ std::vector<std::string> follow(const Trace& trace, const Setting& run, bool ste
 }
 
 void expect_the_same(const std::string& name, Setting run) {
-  const Trace trace = Trace::open(sim::perf_data_path(name), {sim::symfs_path()});
+  const Trace trace = test::open_case(name);
   if (!run.decode.times.empty()) run.decode.times = parse_times(trace, "20%-40%,60%-70%");
   run.detail.chunk_bytes = 4096;
   const std::vector<std::string> expected = follow(trace, run, true);
